@@ -1,0 +1,140 @@
+// Package atomicfile writes files and folders that are whole or absent, whenever the program stops.
+package atomicfile
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path with what fill writes, or leaves it as it was if anything fails.
+// The writer is buffered. A file that exists keeps its permissions, and a symbolic link to it stays a link.
+// A device or a pipe can't be replaced, so it is written to directly.
+func Write(path string, fill func(io.Writer) error) error {
+	return describe(path, write(resolve(path), fill))
+}
+
+func write(path string, fill func(io.Writer) error) error {
+	old, err := os.Stat(path)
+	exists := err == nil
+	if exists && old.IsDir() {
+		return errors.New("it is a folder")
+	}
+	if exists && !old.Mode().IsRegular() {
+		device, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(buffered(device, fill), device.Close())
+	}
+	mode := fs.FileMode(0o666)
+	if exists {
+		mode = old.Mode().Perm()
+	}
+	temporary := sibling(path)
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return withoutPath(err)
+	}
+	defer func() {
+		_ = file.Close()
+		_ = os.Remove(temporary)
+	}()
+	if exists {
+		_ = file.Chmod(mode) // undoes the umask; some file systems have no permissions
+	}
+	if err := buffered(file, fill); err != nil {
+		return err
+	}
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temporary, path)
+}
+
+// WriteDir makes the folder at path, and any missing parents, from what fill puts in a temporary folder.
+// It fails before calling fill unless path is absent or an empty folder. Files that fill makes with Write
+// are on the disk before the folder appears.
+func WriteDir(path string, fill func(tmpDir string) error) error {
+	return describe(path, writeDir(resolve(filepath.Clean(path)), fill))
+}
+
+func writeDir(path string, fill func(string) error) error {
+	path, err := filepath.Abs(path) // so that "." has a sibling
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o777)
+	if old, err := os.Lstat(path); err == nil {
+		if !old.IsDir() {
+			return errors.New("it exists and is not a folder")
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return withoutPath(err)
+		}
+		if len(entries) > 0 {
+			return errors.New("the folder is not empty: name another, or remove it first")
+		}
+		mode = old.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	temporary := sibling(path)
+	if err := os.Mkdir(temporary, mode); err != nil {
+		return withoutPath(err)
+	}
+	defer func() { _ = os.RemoveAll(temporary) }()
+	if err := fill(temporary); err != nil {
+		return err
+	}
+	// Remove fails on a folder that has gained files meanwhile, and so does the rename after it.
+	if old, err := os.Lstat(path); err == nil && old.IsDir() {
+		_ = os.Remove(path)
+	}
+	return withoutPath(os.Rename(temporary, path))
+}
+
+func buffered(w io.Writer, fill func(io.Writer) error) error {
+	buffer := bufio.NewWriterSize(w, 64<<10)
+	if err := fill(buffer); err != nil {
+		return err
+	}
+	return buffer.Flush()
+}
+
+// resolve follows symbolic links, where path exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
+// sibling names a temporary entry beside path, since a rename can't cross file systems.
+// It leaves out path's own name, which may already be as long as a name can be.
+func sibling(path string) string {
+	dir, _ := filepath.Split(path)
+	return dir + ".tmp-" + rand.Text()
+}
+
+// withoutPath drops the temporary name from an error: it means nothing to the user.
+func withoutPath(err error) error {
+	if cause := errors.Unwrap(err); cause != nil {
+		return cause
+	}
+	return err
+}
+
+func describe(path string, err error) error {
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	return nil
+}
