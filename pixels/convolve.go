@@ -1,0 +1,34 @@
+package pixels
+
+// convolve resizes a row of four bytes a pixel. The fourth byte of the result has no meaning.
+func (a *axis) convolve(dst, src []byte) {
+	if a.in == a.out {
+		copy(dst, src)
+		return
+	}
+	for x, start := range a.Start {
+		var red, green, blue int32
+		p := src[4*start:]
+		for j, w := range a.fixed[x*a.Stride:][:a.Count[x]] {
+			q := p[4*j : 4*j+3 : 4*j+3]
+			red, green, blue = red+w*int32(q[0]), green+w*int32(q[1]), blue+w*int32(q[2])
+		}
+		dst[4*x], dst[4*x+1], dst[4*x+2] = roundSum(red), roundSum(green), roundSum(blue)
+	}
+}
+
+func addRow(sums []int32, row []byte, weight int32) {
+	for i, v := range row[:len(sums)] {
+		sums[i] += weight * int32(v)
+	}
+}
+
+func roundSums(dst []byte, sums []int32) {
+	for i, sum := range sums[:len(dst)] {
+		dst[i] = roundSum(sum)
+	}
+}
+
+func roundSum(sum int32) byte { return clampByte((sum + 1<<(fixedBits-1)) >> fixedBits) }
+
+func clampByte(v int32) byte { return byte(min(max(v, 0), 255)) }
