@@ -1,0 +1,154 @@
+package kernel
+
+// Panel is the number of outputs in the unit of work: packing and products
+// start on multiples of it.
+const Panel = 64
+
+// blockWords is how much of the inner dimension a kernel takes at once. Such a
+// block of a panel stays in the second-level cache, and its int8 sums cannot
+// overflow.
+const blockWords = 768
+
+// Packed is the right operand W of a product: n rows (outputs) by k columns
+// (inputs), like the weight of a PyTorch Linear. The zero value is ready for
+// Reset. Once filled, it is safe for concurrent use.
+type Packed struct {
+	prec Precision
+	n, k int
+
+	// words is laid out as [strip][word of k][output in the strip], which is
+	// the order in which the kernels read it.
+	words []float32
+
+	// Int8 only, each padded to whole panels.
+	scales []float32 // for each output
+	sums   Matrix    // int32 sums of the weights, for each block and output
+}
+
+// Reset sizes p, reusing its storage. Its content is unspecified until every
+// row is set.
+func (p *Packed) Reset(prec Precision, n, k int) {
+	if n < 0 || k < 1 {
+		panic("kernel: packed matrix without inputs")
+	}
+	p.prec, p.n, p.k = prec, n, k
+	padded := roundUp(n, Panel)
+	p.words = resize(p.words, padded*prec.words(k))
+	if prec == Int8 {
+		p.scales = resize(p.scales, padded)
+		p.sums = matrixIn(&p.sums.Data, ceilDiv(prec.words(k), blockWords), padded)
+	}
+}
+
+// Precision returns the precision given to Reset.
+func (p *Packed) Precision() Precision { return p.prec }
+
+// strip returns the strip that starts at output first: a row for each word of
+// the inner dimension, and a column for each output, padding included.
+func (p *Packed) strip(first int) Matrix {
+	width, words := active.multiplier(p.prec).strip(), p.prec.words(p.k)
+	return Matrix{p.words[first*words:], words, width, width}
+}
+
+// eachStrip visits the strips of count outputs from first. It passes the range
+// of those outputs, counted from first, and their columns of the strip.
+func (p *Packed) eachStrip(first, count int, visit func(from, to int, strip Matrix)) {
+	if first < 0 || first%Panel != 0 || first+count > p.n {
+		panic("kernel: rows must start on a panel and lie in the packed matrix")
+	}
+	width := active.multiplier(p.prec).strip()
+	for from := 0; from < count; from += width {
+		to, strip := min(from+width, count), p.strip(first+from)
+		visit(from, to, strip.Slice(0, strip.Rows, 0, to-from))
+	}
+}
+
+// SetRows stores w as the rows of W from first, a multiple of [Panel]. Calls on
+// different panels may run concurrently.
+func (p *Packed) SetRows(first int, w Matrix, s *Scratch) {
+	w.willRead(w.Rows, p.k)
+	p.eachStrip(first, w.Rows, func(from, to int, strip Matrix) {
+		rows := w.Slice(from, to, 0, p.k)
+		if p.prec == F32 {
+			Transpose(strip, rows)
+			return
+		}
+		words := matrixIn(&s.words, rows.Rows, strip.Rows)
+		if p.prec == BF16 {
+			active.roundRows(words, rows)
+		} else {
+			p.quantizeRows(first+from, words, rows)
+		}
+		Transpose(strip, words)
+	})
+}
+
+func (p *Packed) quantizeRows(first int, words, rows Matrix) {
+	for i := range rows.Rows {
+		row := words.Row(i)
+		row[len(row)-1] = 0 // padding must add nothing to a sum
+		p.scales[first+i] = QuantizeRow(view[int8](row), rows.Row(i))
+		for block := range p.sums.Rows {
+			part := row[block*blockWords : min((block+1)*blockWords, len(row))]
+			view[int32](p.sums.Row(block))[first+i] = sumBytes(part)
+		}
+	}
+}
+
+// sumBytes adds up the signed bytes of words.
+func sumBytes(words []float32) (sum int32) {
+	for _, q := range view[int8](words) {
+		sum += int32(q)
+	}
+	return sum
+}
+
+// SetColumns is SetRows for rows given transposed: wt is k by their number. It
+// is for F32 and BF16 only.
+func (p *Packed) SetColumns(first int, wt Matrix, _ *Scratch) {
+	if p.prec == Int8 {
+		panic("kernel: int8 weights are set by rows")
+	}
+	wt.willRead(p.k, wt.Cols)
+	p.eachStrip(first, wt.Cols, func(from, to int, strip Matrix) {
+		raceWrite(strip)
+		columns := wt.Slice(0, p.k, from, to)
+		if p.prec == F32 {
+			copyMatrix(strip, columns)
+		} else {
+			active.pairRows(strip, columns)
+		}
+	})
+}
+
+// Rows writes the rows of W from first, a multiple of [Panel], to dst as the
+// float32 values that they stand for.
+func (p *Packed) Rows(first int, dst Matrix, s *Scratch) {
+	dst.willWrite(dst.Rows, p.k)
+	p.eachStrip(first, dst.Rows, func(from, to int, strip Matrix) {
+		rows := dst.Slice(from, to, 0, p.k)
+		switch p.prec {
+		case F32:
+			Transpose(rows, strip)
+		case BF16:
+			Transpose(rows, s.widen(strip).Slice(0, p.k, 0, strip.Cols))
+		case Int8:
+			words := matrixIn(&s.words, rows.Rows, strip.Rows)
+			Transpose(words, strip)
+			for i := range rows.Rows {
+				row, scale := rows.Row(i), p.scales[first+from+i]
+				for j, q := range view[int8](words.Row(i))[:len(row)] {
+					row[j] = scale * float32(q)
+				}
+			}
+		}
+	})
+}
+
+// widen returns part of a BF16 strip as F32, with the same stride.
+func (s *Scratch) widen(strip Matrix) Matrix {
+	wide := matrixIn(&s.words, 2*strip.Rows, strip.Stride)
+	wide.Cols = strip.Cols
+	active.widen(wide, strip)
+	return wide
+}

@@ -1,0 +1,104 @@
+package kernel
+
+import (
+	"fmt"
+	"os"
+	"strings"
+)
+
+// pathVariable names the environment variable that caps the path.
+const pathVariable = "VITSHIELD_KERNEL"
+
+// A path is the table of routines for one instruction set.
+type path struct {
+	name      string
+	supported bool // by this CPU
+	vectorRoutines
+	multipliers [precisions]multiplier // that for BF16 is absent where the CPU has no instruction
+
+	roundRows func(dst, src Matrix) // to bf16; a word holds neighbours in a row
+	pairRows  func(dst, src Matrix) // to bf16; a word holds neighbours in a column
+}
+
+// vectorRoutines are the routines that need nothing but float32 vectors. None
+// accepts an empty operand. Their twins in portable.go say what they compute.
+type vectorRoutines struct {
+	lanes int // float32 values in a vector
+
+	transpose     func(dst, src Matrix) // src has whole vectors of rows, and columns in fours
+	widen         func(dst, src Matrix)
+	bounds        func(x []float32) (lo, hi float32)
+	quantize      func(dst []int8, x []float32, inverse, limit float32, zero int32) // whole vectors only
+	softmax       func(dst, src Matrix, scale float32)
+	softmaxBack   func(dst, probs, grad Matrix, scale float32)
+	layerNorm     func(dst, src Matrix, gain, bias []float32, eps float32)
+	layerNormBack func(dst, src, grad Matrix, gain []float32, eps float32)
+	gelu          func(dst, src Matrix)
+	geluBack      func(dst, src, grad Matrix)
+	add, mul      func(dst, a, b []float32)
+	scale, axpy   func(dst, x []float32, a float32)
+	dot           func(a, b []float32) float32
+}
+
+// A multiplier is the family of micro-kernels for one precision.
+type multiplier struct {
+	lanes    int               // kernel i is (i+1)*lanes columns wide
+	kernels  []func(*stripJob) // the last spans a whole strip
+	unsigned bool              // int8 activations are stored with 128 added
+}
+
+// strip is the number of outputs whose weights are interleaved in a Packed.
+func (m *multiplier) strip() int { return m.lanes * len(m.kernels) }
+
+// multiplier returns the kernels that serve prec.
+func (p *path) multiplier(prec Precision) *multiplier {
+	return &p.multipliers[p.arithmetic(prec)]
+}
+
+// arithmetic returns the precision at which weights stored as prec are multiplied.
+func (p *path) arithmetic(prec Precision) Precision {
+	if p.multipliers[prec].kernels == nil {
+		return F32
+	}
+	return prec
+}
+
+var (
+	paths           = append([]path{portable}, assemblyPaths()...) // slowest first
+	active, errPath = choosePath(paths, os.Getenv(pathVariable))
+)
+
+// choosePath returns the fastest supported path that is no faster than the one
+// named limit.
+func choosePath(paths []path, limit string) (*path, error) {
+	var best *path
+	var names []string
+	for i, p := range paths {
+		if p.supported {
+			best = &paths[i]
+		}
+		if strings.EqualFold(p.name, limit) {
+			return best, nil
+		}
+		names = append(names, p.name)
+	}
+	if limit != "" {
+		return best, fmt.Errorf("%s is %q: want one of %s", pathVariable, limit, strings.Join(names, ", "))
+	}
+	return best, nil
+}
+
+// Path names the instruction set in use: the fastest that the CPU has, capped
+// by the environment variable VITSHIELD_KERNEL. From the slowest, the names are
+// portable, then avx2, avxvnni, avx512f, avx512vnni and avx512 (with BF16) on
+// amd64, or neon and neondot on arm64.
+func Path() string { return active.name }
+
+// PathError reports a value of VITSHIELD_KERNEL that names no path of this build.
+func PathError() error { return errPath }
+
+// Native reports whether the path in use has instructions for products at p.
+// Every precision gives an answer on every path.
+func Native(p Precision) bool {
+	return p == F32 || active.name != portable.name && active.arithmetic(p) == p
+}

@@ -1,0 +1,3 @@
+package kernel
+
+func assemblyPaths() []path { return nil }
