@@ -1,6 +1,22 @@
 package pixels
 
-import "image"
+import (
+	"bytes"
+	"image"
+)
+
+// orientation returns the file's EXIF orientation or, failing that and as in Pillow, the one in its XMP.
+func (f *file) orientation() int {
+	if tags := f.tags(); tags.value(tagOrientation) != nil {
+		return int(tags.number(tagOrientation))
+	}
+	for _, key := range []string{`tiff:Orientation="`, "tiff:Orientation>"} {
+		if _, rest, _ := bytes.Cut(f.xmp, []byte(key)); len(rest) > 0 {
+			return int(rest[0] - '0')
+		}
+	}
+	return 1
+}
 
 // upright copies the source, turned as the EXIF orientation says. Values outside 2 to 8 turn nothing.
 func (s *source) upright(orientation int) *image.RGBA {
