@@ -1,0 +1,69 @@
+package nn
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vitshield/vitshield/internal/kernel"
+)
+
+// Precision is how a model stores its large matrices, and so how it multiplies by them. Every precision works on every CPU.
+// Activations between ops, sums, and the first and last layers stay in float32.
+type Precision uint8
+
+const (
+	// Auto is BF16 where the CPU computes it, and otherwise F32.
+	Auto Precision = iota
+	// F32 is float32 throughout.
+	F32
+	// BF16 rounds weights, and the activations that meet them, to bfloat16.
+	BF16
+	// Int8 quantises weights by row and activations by token. Gradients pass straight through the rounding.
+	Int8
+)
+
+var precisionNames = []string{"auto", "f32", "bf16", "int8"}
+
+func (p Precision) String() string {
+	if int(p) >= len(precisionNames) {
+		return fmt.Sprintf("Precision(%d)", p)
+	}
+	return precisionNames[p]
+}
+
+// MarshalText returns the precision's name.
+func (p Precision) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads a precision's name.
+func (p *Precision) UnmarshalText(text []byte) error {
+	i := slices.Index(precisionNames, strings.ToLower(string(text)))
+	if i < 0 {
+		return fmt.Errorf("unknown precision %q: use %s", text, strings.Join(precisionNames, ", "))
+	}
+	*p = Precision(i)
+	return nil
+}
+
+// Resolve returns what Auto means on this CPU, and any other precision as it is.
+func (p Precision) Resolve() Precision {
+	switch {
+	case p != Auto:
+		return p
+	case kernel.Native(kernel.BF16):
+		return BF16
+	}
+	return F32
+}
+
+func (p Precision) storage() kernel.Precision {
+	return [...]kernel.Precision{F32: kernel.F32, BF16: kernel.BF16, Int8: kernel.Int8}[p.Resolve()]
+}
+
+// floatPrecision is the precision of the products that have no quantised weights: attention and gradients.
+func floatPrecision(weights kernel.Precision) kernel.Precision {
+	if weights != kernel.F32 && kernel.Native(kernel.BF16) {
+		return kernel.BF16
+	}
+	return kernel.F32
+}

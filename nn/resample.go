@@ -1,0 +1,86 @@
+package nn
+
+import (
+	"image"
+
+	"github.com/vitshield/vitshield/internal/kernel"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+// Input resizes and crops an image as a model expects, and returns it as [1,H,W,3]. A bad image fails the tape.
+func (t *Tape) Input(img image.Image, p pixels.Preprocess) Tensor {
+	x := t.Empty(1, p.Height, p.Width, 3)
+	t.Fail(t.resizer.Apply(x.Data, p, img))
+	return x
+}
+
+// ImageOf returns a copy of image i of a batch of shape [B,H,W,3].
+func ImageOf(x Tensor, i int) *pixels.Image {
+	return &pixels.Image{Pix: append([]float32(nil), x.Item(i)...), Width: x.Dim(2), Height: x.Dim(1)}
+}
+
+// Preprocess is the differentiable twin of Input, for images of shape [B,H,W,3]: the same resize and crop, without the rounding
+// to eight bits. A size that p refuses fails the tape.
+func (t *Tape) Preprocess(x Tensor, p pixels.Preprocess) Tensor {
+	resized, crop, err := p.Layout(x.Dim(2), x.Dim(1))
+	if err != nil {
+		t.Fail(err)
+		return t.Empty(x.Dim(0), p.Height, p.Width, 3)
+	}
+	x = t.resizeAxis(x, 2, p.Filter, resized.X, crop.Min.X, crop.Max.X)
+	return t.resizeAxis(x, 1, p.Filter, resized.Y, crop.Min.Y, crop.Max.Y)
+}
+
+// resizeAxis resizes an axis to n and keeps lo to hi. Like Pillow, it clips overshoot after each axis.
+func (t *Tape) resizeAxis(x Tensor, axis int, f pixels.Filter, n, lo, hi int) Tensor {
+	if n == x.Dim(axis) {
+		return t.Slice(x, axis, lo, hi)
+	}
+	taps := f.Taps(x.Dim(axis), n)
+	taps.Start, taps.Count, taps.Weights = taps.Start[lo:hi], taps.Count[lo:hi], taps.Weights[lo*taps.Stride:]
+	// The margin keeps the gradient of pure black and white, which an attack can still move inwards.
+	const margin = 1e-6
+	return t.Clamp(t.Resample(x, axis, taps), -margin, 1+margin)
+}
+
+type resampleOp struct {
+	x        Tensor
+	taps     pixels.Taps
+	n, inner int
+	in, out  []float32 // x and y, or their gradients
+	reverse  bool
+}
+
+// Resample filters one axis of x: each output is a weighted sum of a run of inputs. The taps must outlive Backward.
+func (t *Tape) Resample(x Tensor, axis int, taps pixels.Taps) Tensor {
+	outer, n, inner := x.shape.around(axis)
+	y := t.Zeros(outer, len(taps.Start), inner)
+	y.shape = x.shape.with(axis, len(taps.Start))
+	o := hold(t, resampleOp{x: x, taps: taps, n: n, inner: inner, in: x.Data, out: y.Data})
+	split(t, outer, rowsPerSpan(n*inner), o, (*resampleOp).sweep)
+	return t.record(y, o, x)
+}
+
+func (o *resampleOp) backward(t *Tape, grad []float32) {
+	o.in, o.out, o.reverse = t.gradientSum(o.x), grad, true
+	split(t, len(o.in)/(o.n*o.inner), rowsPerSpan(o.n*o.inner), o, (*resampleOp).sweep)
+}
+
+func (o *resampleOp) sweep(_ *worker, lo, hi int) {
+	for outer := lo; outer < hi; outer++ {
+		for i, start := range o.taps.Start {
+			out := o.out[(outer*len(o.taps.Start)+i)*o.inner:][:o.inner]
+			for j, weight := range o.taps.Weights[i*o.taps.Stride:][:o.taps.Count[i]] {
+				dst, src := out, o.in[(outer*o.n+start+j)*o.inner:][:o.inner]
+				if o.reverse {
+					dst, src = src, dst
+				}
+				if o.inner == 3 { // one pixel is too short for a kernel call
+					dst[0], dst[1], dst[2] = dst[0]+weight*src[0], dst[1]+weight*src[1], dst[2]+weight*src[2]
+				} else {
+					kernel.Axpy(dst, src, weight)
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package nn
+
+import "math"
+
+// Affine maps an output position (u, v) to the input position (A[0]u + A[1]v + A[2], A[3]u + A[4]v + A[5]). Both run from −1 to 1
+// across the image's outer edges, as in PyTorch's affine_grid without align_corners.
+type Affine [6]float64
+
+type warpOp struct {
+	x, y   Tensor
+	affine Affine
+}
+
+// Warp resamples images of shape [B,H,W,3] through an affine map, bicubically and with reflected edges. Values may overshoot [0,1].
+func (t *Tape) Warp(x Tensor, a Affine) Tensor {
+	mustFit(x.shape.rank == 4 && x.Dim(3) == 3, "Warp", x.shape, shapeOf(3))
+	o := hold(t, warpOp{x, t.alloc(x.shape), a})
+	split(t, x.Dim(0)*x.Dim(1), rowsPerSpan(3*x.Dim(2)), o, (*warpOp).rows)
+	return t.record(o.y, o, x)
+}
+
+func (o *warpOp) rows(_ *worker, lo, hi int) {
+	height, width := o.x.Dim(1), o.x.Dim(2)
+	var across, down cubicTaps
+	for row := lo; row < hi; row++ {
+		src, dst := o.x.Item(row/height), o.y.Data[row*width*3:]
+		for col := range width {
+			o.locate(&across, &down, col, row%height, width, height)
+			var r, g, b float32
+			for i, y := range &down.index {
+				line, w := src[y*width*3:], &across.weight
+				p0, p1 := (*[3]float32)(line[across.index[0]*3:]), (*[3]float32)(line[across.index[1]*3:])
+				p2, p3 := (*[3]float32)(line[across.index[2]*3:]), (*[3]float32)(line[across.index[3]*3:])
+				r += down.weight[i] * (w[0]*p0[0] + w[1]*p1[0] + w[2]*p2[0] + w[3]*p3[0])
+				g += down.weight[i] * (w[0]*p0[1] + w[1]*p1[1] + w[2]*p2[1] + w[3]*p3[1])
+				b += down.weight[i] * (w[0]*p0[2] + w[1]*p1[2] + w[2]*p2[2] + w[3]*p3[2])
+			}
+			dst[col*3], dst[col*3+1], dst[col*3+2] = r, g, b
+		}
+	}
+}
+
+func (o *warpOp) backward(t *Tape, grad []float32) {
+	height, width, dx := o.x.Dim(1), o.x.Dim(2), t.gradientSum(o.x)
+	var across, down cubicTaps
+	for pixel := range len(grad) / 3 {
+		row, g := pixel/width, grad[pixel*3:][:3]
+		o.locate(&across, &down, pixel%width, row%height, width, height)
+		for i, y := range &down.index {
+			line := dx[(row/height*height+y)*width*3:]
+			for j, x := range &across.index {
+				w, p := down.weight[i]*across.weight[j], line[x*3:][:3]
+				p[0], p[1], p[2] = p[0]+w*g[0], p[1]+w*g[1], p[2]+w*g[2]
+			}
+		}
+	}
+}
+
+// locate finds the inputs of one output pixel.
+func (o *warpOp) locate(across, down *cubicTaps, col, row, width, height int) {
+	a, u, v := &o.affine, float64(2*col+1)/float64(width)-1, float64(2*row+1)/float64(height)-1
+	across.at(((a[0]*u+a[1]*v+a[2]+1)*float64(width)-1)/2, width)
+	down.at(((a[3]*u+a[4]*v+a[5]+1)*float64(height)-1)/2, height)
+}
+
+// cubicTaps is the four inputs along one axis, weighted by Keys' kernel with a = −0.75.
+type cubicTaps struct {
+	index  [4]int
+	weight [4]float32
+}
+
+func (c *cubicTaps) at(position float64, n int) {
+	const a = -0.75
+	floor := math.Floor(position)
+	f := float32(position - floor)
+	g := 1 - f
+	c.weight = [4]float32{a * f * g * g, ((a+2)*f-(a+3))*f*f + 1, ((a+2)*g-(a+3))*g*g + 1, a * g * f * f}
+	for i := range c.index {
+		index := int(floor) - 1 + i
+		if index < 0 || index >= n {
+			index = (index%(2*n) + 2*n) % (2 * n)
+			index = min(index, 2*n-1-index)
+		}
+		c.index[i] = index
+	}
+}
