@@ -1,0 +1,69 @@
+// Package dataset finds images, and their true labels, in files, folders, zip archives and CIFAR's binary files.
+// It gives the meaning of every command's PATH arguments.
+//
+// Labels come from the nearest labels.csv (or Tiny-ImageNet's val_annotations.txt), or else from class folders.
+// A label is a class's index, its name or, for a model with ImageNet's classes, its WordNet id.
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"iter"
+
+	"github.com/vitshield/vitshield/internal/imagenet"
+)
+
+// Sample is an image that hasn't been decoded yet.
+type Sample struct {
+	Path  string // as shown to users; "set.zip/cat/1.png" and "test_batch.bin#7" name images inside files
+	Name  string // the base name, which is the same however the image was reached
+	Label int    // the index of its class, or -1 if that is unknown
+	Class string // its class folder's name or its label's text, if any
+
+	decode func() (image.Image, error)
+	origin origin
+}
+
+// Open decodes the image. It may be called from any goroutine, repeatedly, and after the walk has ended.
+func (s Sample) Open() (image.Image, error) {
+	if s.decode == nil {
+		return nil, fmt.Errorf("%s: not an image that Walk or List found", s.Path)
+	}
+	return s.decode()
+}
+
+// Options adjust a walk. The zero value finds every image and reads no labels.
+type Options struct {
+	// Stdin supplies the paths for "-", one to a line.
+	Stdin io.Reader
+	// Labels turns on the reading of labels. Without it a broken labels.csv does no harm.
+	Labels bool
+	// Classes are the model's class names, which labels are matched with. Without them Walk gives a Label only
+	// where the data has an index.
+	Classes []string
+	// Split is "train" or "test" to take one part of a data set that has parts, or empty to take all.
+	// Where the test part is missing or has no labels, the validation part stands in for it.
+	Split string
+	// Skipped, if set, hears of each file in a folder or an archive that is no image.
+	Skipped func(path string)
+}
+
+// ErrNoImages is the error for a path under which nothing was found.
+var ErrNoImages = errors.New("no images found")
+
+// Walk yields the images under each path, in name order, without decoding them. A path is an image,
+// a folder, a zip archive, a CIFAR file, or "-" for paths from Options.Stdin, each of which is
+// answered before the next is read.
+//
+// An error names its file, and comes with a Sample that has that Path. The walk then goes on.
+func Walk(paths []string, o Options) iter.Seq2[Sample, error] {
+	return func(yield func(Sample, error) bool) { newWalker(o, yield).run(paths) }
+}
+
+// Class is one of ImageNet's classes: its index, WordNet id, short name and synonyms.
+type Class = imagenet.Class
+
+// ImageNet returns ImageNet's 1,000 classes, in the order that torchvision and timm use.
+func ImageNet() []Class { return imagenet.Classes() }

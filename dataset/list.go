@@ -1,0 +1,90 @@
+package dataset
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+)
+
+// List gathers what Walk yields, for training, and stops at the first error.
+//
+// With Options.Labels and no Options.Classes, the classes come from the data, and the labels index them. They
+// are those of a batches.meta.txt, fine_label_names.txt or wnids.txt; or "0" to the highest index, where labels
+// are indices; or else the class folders' names and the labels' texts, sorted. Data without labels has none.
+func List(paths []string, o Options) (samples []Sample, classes []string, err error) {
+	w := newWalker(o, func(s Sample, failure error) bool {
+		samples, err = append(samples, s), failure
+		return failure == nil
+	})
+	w.run(paths)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(o.Classes) > 0 || !o.Labels {
+		return samples, o.Classes, nil
+	}
+	classes = inferClasses(samples, w.declared)
+	found := newMatcher(classes)
+	for i, s := range samples {
+		l := unlabelled
+		switch {
+		case s.Class == "" || classes == nil:
+		case s.origin == fromIndex:
+			l = found.cell(s.Class)
+		default:
+			l = found.name(s.Class)
+		}
+		if l.err != nil {
+			return nil, nil, describe(s.Path, l.err)
+		}
+		samples[i].Label, samples[i].Class = l.index, l.text
+	}
+	return samples, classes, nil
+}
+
+func inferClasses(samples []Sample, declared []string) []string {
+	spelling := map[string]string{} // "Cat" and "cat" are one class
+	highest, indices, guessed := 0, true, true
+	for _, s := range samples {
+		if s.Class == "" {
+			continue
+		}
+		if key := fold(s.Class); spelling[key] == "" {
+			spelling[key] = s.Class
+		}
+		highest = max(highest, s.Label)
+		indices = indices && s.origin == fromIndex
+		guessed = guessed && s.origin == fromOwnFolder
+	}
+	names := slices.SortedFunc(maps.Values(spelling), compareNames)
+	known := newMatcher(declared)
+	switch {
+	case len(names) == 0, len(names) == 1 && guessed: // a plain folder of images isn't a class
+		return nil
+	case len(declared) > 0 && !slices.ContainsFunc(names, func(name string) bool { return known.name(name).err != nil }):
+		return declared
+	case indices:
+		return numberNames(highest + 1)
+	}
+	return names
+}
+
+// compareNames puts numbers first and by value, so that folders 0 to 10 get their own numbers as labels.
+func compareNames(a, b string) int {
+	rank := func(name string) int {
+		if n, ok := parseIndex(name); ok {
+			return n
+		}
+		return maxClasses
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+}
+
+func numberNames(count int) []string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = strconv.Itoa(i)
+	}
+	return names
+}
