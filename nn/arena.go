@@ -34,7 +34,8 @@ func (a *arena) get(n int) *buffer {
 	class := sizeClass(n)
 	var b *buffer
 	if list := a.free[class]; len(list) > 0 {
-		b, a.free[class] = list[len(list)-1], slices.Delete(list, len(list)-1, len(list))
+		b = list[len(list)-1]
+		a.free[class] = slices.Delete(list, len(list)-1, len(list))
 	} else {
 		b = &buffer{data: kernel.Floats(class)}
 	}
