@@ -42,13 +42,12 @@ type vectorRoutines struct {
 
 // A multiplier is the family of micro-kernels for one precision.
 type multiplier struct {
-	lanes    int               // kernel i is (i+1)*lanes columns wide
-	kernels  []func(*stripJob) // the last spans a whole strip
+	kernels  []func(*stripJob) // kernel i is (i+1)*tileColumns wide; the last spans a strip
 	unsigned bool              // int8 activations are stored with 128 added
 }
 
 // strip is the number of outputs whose weights are interleaved in a Packed.
-func (m *multiplier) strip() int { return m.lanes * len(m.kernels) }
+func (m *multiplier) strip() int { return tileColumns * len(m.kernels) }
 
 // multiplier returns the kernels that serve prec.
 func (p *path) multiplier(prec Precision) *multiplier {

@@ -20,8 +20,8 @@ var portable = path{
 		add: addGo, mul: mulGo, scale: scaleGo, axpy: axpyGo, dot: dotGo,
 	},
 	multipliers: [precisions]multiplier{
-		F32:  {lanes: 16, kernels: []func(*stripJob){multiplyF32Go, multiplyF32Go, multiplyF32Go, multiplyF32Go}},
-		Int8: {lanes: 16, kernels: []func(*stripJob){multiplyInt8Go}},
+		F32:  {kernels: []func(*stripJob){multiplyF32Go, multiplyF32Go, multiplyF32Go, multiplyF32Go}},
+		Int8: {kernels: []func(*stripJob){multiplyInt8Go}},
 	},
 	roundRows: roundRowsGo,
 	pairRows:  pairRowsGo,
@@ -52,7 +52,7 @@ func multiplyInt8Go(job *stripJob) {
 	out := job.tile[:job.w.Cols]
 	zeros, colSums := view[int32](job.rowZeros), view[int32](job.colSums)
 	for i := range job.c.Rows {
-		var sums [16]int32
+		var sums [tileColumns]int32
 		a := view[int8](job.a.Row(i))
 		for k := range job.a.Cols {
 			a0, a1, a2, a3 := int32(a[4*k]), int32(a[4*k+1]), int32(a[4*k+2]), int32(a[4*k+3])
@@ -209,7 +209,7 @@ func layerNormBackGo(dst, src, grad Matrix, gain []float32, eps float32) {
 		}
 		shift, slope := float32(sum/float64(len(x))), float32(along/float64(len(x)))
 		for j := range x {
-			out[j] = (g[j]*gain[j] - shift - (x[j]-mean)*inverse*slope) * inverse
+			out[j] = (float32(g[j]*gain[j]) - shift - (x[j]-mean)*inverse*slope) * inverse
 		}
 	}
 }

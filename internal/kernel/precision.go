@@ -32,7 +32,7 @@ func QuantizeRow(dst []int8, src []float32) (scale float32) {
 	lo, hi := bounds(src)
 	scale = math.Float32frombits(math.Float32bits(max(-lo, hi)/127) &^ 0xff)
 	scale, inverse := invert(scale)
-	quantize(dst[:len(src)], src, inverse, 127, 0)
+	quantize(dst, src, inverse, 127, 0)
 	return scale
 }
 
@@ -74,7 +74,7 @@ func bounds(x []float32) (lo, hi float32) {
 }
 
 func quantize(dst []int8, x []float32, inverse, limit float32, zero int32) {
-	dst = dst[:len(x)]
+	dst = dst[:len(x):len(dst)]
 	if inverse == 0 {
 		clear(dst)
 		return

@@ -4,6 +4,9 @@ package kernel
 // at its multiples wastes no work.
 const TileRows = 6
 
+// tileColumns is the width of the narrowest kernel.
+const tileColumns = 16
+
 // Product is C = A·Wᵀ + Bias + Add. A and W have the same precision. Bias, of
 // length n, and Add, m by n, are optional. Add may be C itself; no other
 // operand may overlap C.
@@ -75,12 +78,12 @@ func (p *Product) strip(row0, row1, col0, col1 int, w Matrix, s *Scratch) {
 	}
 
 	mult := active.multiplier(p.W.prec)
-	w.Cols = roundUp(c.Cols, mult.lanes)
+	w.Cols = roundUp(c.Cols, tileColumns)
 	if w.Cols != c.Cols {
 		s.padOutputs(w.Cols)
 		defer copyMatrix(c, job.c.Slice(0, c.Rows, 0, c.Cols))
 	}
-	kernel := mult.kernels[w.Cols/mult.lanes-1]
+	kernel := mult.kernels[w.Cols/tileColumns-1]
 	job.ahead = ceilDiv(w.Stride*wordBytes, ceilDiv(c.Rows, TileRows))
 
 	a := p.A.words.Slice(row0, row1, 0, p.A.words.Cols)
