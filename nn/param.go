@@ -81,6 +81,9 @@ func (p *Param) transposed() *kernel.Packed {
 	return &p.back
 }
 
+// forgetTransposed has the next gradient pack the weights again, after they have changed.
+func (p *Param) forgetTransposed() { p.backOnce = sync.Once{} }
+
 // Packing is rare, so its working memory may go at the next collection.
 var (
 	unpackedWeights = sync.Pool{New: func() any { return new(worker) }}

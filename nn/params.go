@@ -77,7 +77,7 @@ func (ps *Params) All() []*Param { return slices.Clone(ps.list) }
 // Precision returns the precision of the matrices, never Auto.
 func (ps *Params) Precision() Precision { return ps.precision }
 
-// ID names the values that Load read, whatever their file, layout or precision in memory. It guards against mix-ups, not forgery:
+// ID names the values that Load read or Fit left, whatever their file, layout or precision in memory. It guards against mix-ups, not forgery:
 // a checksum costs a small part of loading, where a cryptographic hash would cost more than the first verdict.
 func (ps *Params) ID() string { return ps.id }
 
@@ -124,7 +124,13 @@ func (ps *Params) Load(ctx context.Context, src Source, o LoadOptions) error {
 		}
 	}
 	ps.precision = o.Precision.Resolve()
-	pieces := ps.allocate(o.Trainable)
+	ps.allocate(o.Trainable)
+	return ps.fill(ctx, src)
+}
+
+// fill reads every value, packs the matrices and sets the ID.
+func (ps *Params) fill(ctx context.Context, src Source) error {
+	pieces := piecesOf(ps.list)
 	var team par.Team
 	workers := make([]worker, team.Size())
 	team.Do(len(pieces), par.Func(func(seat, i int) {
@@ -144,20 +150,26 @@ func (ps *Params) Load(ctx context.Context, src Source, o LoadOptions) error {
 	return nil
 }
 
-func (ps *Params) allocate(trainable bool) []piece {
-	var pieces []piece
+func (ps *Params) allocate(trainable bool) {
 	for _, p := range ps.list {
 		if p.role == plainValues || trainable {
 			p.data = kernel.Floats(p.shape.size())
 		}
-		step := kernel.Panel
 		switch p.role {
-		case plainValues:
-			step = p.rows()
 		case reducibleMatrix:
 			p.packed.Reset(ps.precision.storage(), p.rows(), p.cols())
 		case exactMatrix:
 			p.packed.Reset(kernel.F32, p.rows(), p.cols())
+		}
+	}
+}
+
+func piecesOf(params []*Param) []piece {
+	var pieces []piece
+	for _, p := range params {
+		step := kernel.Panel
+		if p.role == plainValues {
+			step = p.rows()
 		}
 		for lo := 0; lo < p.rows(); lo += step {
 			pieces = append(pieces, piece{param: p, lo: lo, hi: min(p.rows(), lo+step)})
@@ -166,11 +178,23 @@ func (ps *Params) allocate(trainable bool) []piece {
 	return pieces
 }
 
+// of returns the piece's part of values that are shaped like its parameter.
+func (pc *piece) of(values []float32) []float32 {
+	return values[pc.lo*pc.param.cols() : pc.hi*pc.param.cols()]
+}
+
+// pack stores a matrix's rows in the form that products read.
+func (pc *piece) pack(values []float32, w *worker) {
+	if p := pc.param; p.role != plainValues {
+		p.packed.SetRows(pc.lo, matrixOf(values, p.cols()), &w.scratch)
+	}
+}
+
 func (pc *piece) load(src Source, w *worker) error {
 	p, cols := pc.param, pc.param.cols()
 	var values []float32
 	if p.data != nil {
-		values = p.data[pc.lo*cols : pc.hi*cols]
+		values = pc.of(p.data)
 	} else {
 		values = flat(w.matrix(0, pc.hi-pc.lo, cols))
 	}
@@ -181,8 +205,6 @@ func (pc *piece) load(src Source, w *worker) error {
 		return fmt.Errorf("tensor %s holds NaN or infinite values", p.name)
 	}
 	pc.checksum = crc32.ChecksumIEEE(unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), 4*len(values)))
-	if p.role != plainValues {
-		p.packed.SetRows(pc.lo, matrixOf(values, cols), &w.scratch)
-	}
+	pc.pack(values, w)
 	return nil
 }
