@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -24,23 +25,33 @@ func List(paths []string, o Options) (samples []Sample, classes []string, err er
 	if len(o.Classes) > 0 || !o.Labels {
 		return samples, o.Classes, nil
 	}
+	if err := checkUnmixed(samples); err != nil {
+		return nil, nil, err
+	}
 	classes = inferClasses(samples, w.declared)
 	found := newMatcher(classes)
 	for i, s := range samples {
 		l := unlabelled
-		switch {
-		case s.Class == "" || classes == nil:
-		case s.origin == fromIndex:
-			l = found.cell(s.Class)
-		default:
+		if s.Class != "" && classes != nil {
 			l = found.name(s.Class)
-		}
-		if l.err != nil {
-			return nil, nil, describe(s.Path, l.err)
 		}
 		samples[i].Label, samples[i].Class = l.index, l.text
 	}
 	return samples, classes, nil
+}
+
+// checkUnmixed refuses indices beside names, as nothing says which name an index stands for.
+func checkUnmixed(samples []Sample) error {
+	indexed := slices.IndexFunc(samples, func(s Sample) bool { return s.origin == fromIndex })
+	named := slices.IndexFunc(samples, func(s Sample) bool {
+		_, numeric := parseIndex(s.Class)
+		return s.Class != "" && !numeric
+	})
+	if indexed < 0 || named < 0 {
+		return nil
+	}
+	a, b := samples[indexed], samples[named]
+	return fmt.Errorf("indices and class names are mixed: %s has the label %s, and %s has %q", a.Path, a.Class, b.Path, b.Class)
 }
 
 func inferClasses(samples []Sample, declared []string) []string {

@@ -112,11 +112,11 @@ func (m *matcher) cell(text string) label {
 	if text == "" || text == "-1" {
 		return unlabelled
 	}
-	index, ok := parseIndex(text)
+	number, ok := parseIndex(text)
 	if !ok {
 		return m.name(text)
 	}
-	limit := m.count
+	index, limit := number, m.count
 	if limit == 0 {
 		limit = maxClasses
 	}
@@ -129,7 +129,7 @@ func (m *matcher) cell(text string) label {
 	case index >= limit:
 		return failed(fmt.Errorf("label %s is outside the classes 0 to %d", text, limit-1))
 	}
-	return label{index: index, text: strings.TrimSuffix(text, ".0"), origin: fromIndex}
+	return label{index: index, text: strconv.Itoa(number), origin: fromIndex}
 }
 
 // group matches names that belong together, such as sibling folders. If the model knows none of them they
@@ -165,5 +165,5 @@ func (m *matcher) isNumbering(names []string) bool {
 			seen[n] = true
 		}
 	}
-	return len(seen) == m.count && len(names) == m.count
+	return m.count > 0 && len(seen) == m.count && len(names) == m.count
 }

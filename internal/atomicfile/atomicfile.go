@@ -65,10 +65,6 @@ func WriteDir(path string, fill func(tmpDir string) error) error {
 }
 
 func writeDir(path string, fill func(string) error) error {
-	path, err := filepath.Abs(path) // so that "." has a sibling
-	if err != nil {
-		return err
-	}
 	mode := fs.FileMode(0o777)
 	if old, err := os.Lstat(path); err == nil {
 		if !old.IsDir() {
@@ -80,6 +76,10 @@ func writeDir(path string, fill func(string) error) error {
 		}
 		if len(entries) > 0 {
 			return errors.New("the folder is not empty: name another, or remove it first")
+		}
+		// Replacing it would leave the user's shell in a deleted folder.
+		if here, err := os.Stat("."); err == nil && os.SameFile(here, old) {
+			return errors.New("it is the working folder: name a new folder in it")
 		}
 		mode = old.Mode().Perm()
 	}

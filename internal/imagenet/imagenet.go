@@ -30,7 +30,7 @@ func Classes() []Class {
 	}
 	classes := make([]Class, Count)
 	for i, row := range rows[1:] {
-		classes[i] = Class{Index: i, WordNet: row[1], Name: row[2], Synonyms: strings.Split(row[3], ", ")}
+		classes[i] = Class{Index: i, WordNet: row[1], Name: strings.ReplaceAll(row[2], "_", " "), Synonyms: strings.Split(row[3], ", ")}
 	}
 	return classes
 }
