@@ -1,0 +1,194 @@
+package attack
+
+import (
+	"fmt"
+	"image"
+	"image/draw"
+	"strings"
+
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+// At says which pixels an attack changes.
+type At int
+
+const (
+	// AtFile changes the image's own pixels, through the model's resize and crop.
+	AtFile At = iota
+	// AtInput changes what the model sees, as papers do. The result is the resized but uncropped image, of which the model sees
+	// exactly the attacked pixels.
+	AtInput
+)
+
+func (at At) String() string {
+	if at == AtInput {
+		return "input"
+	}
+	return "file"
+}
+
+// ParseAt reads "file" or "input", in any case.
+func ParseAt(text string) (At, error) {
+	for _, at := range []At{AtFile, AtInput} {
+		if strings.EqualFold(text, at.String()) {
+			return at, nil
+		}
+	}
+	return 0, fmt.Errorf("unknown place %q for an attack: use file or input", text)
+}
+
+// MaxFilePixels is the largest image that [AtFile] takes. An attack holds three to eight float32 copies of it.
+const MaxFilePixels = 32_000_000
+
+// A Result is an attacked image, and what the model makes of exactly those pixels.
+type Result struct {
+	// Image is opaque and of eight bits, so a PNG file holds it exactly.
+	Image *image.RGBA
+	// Label is the true label, CleanLabel the model's answer before the attack, and AdversarialLabel its answer for Image.
+	Label, CleanLabel, AdversarialLabel int
+	// Success means that the answer for Image is wrong or, for a targeted attack, is the target. AlreadyWrong means that the
+	// answer was wrong, or the target, before the attack. See [Result.Fooled].
+	Success, AlreadyWrong bool
+	// LInf and L2 measure the change from the image (under AtInput, the resized image), in [0,1] pixel units.
+	LInf, L2 float64
+	// Steps counts the iterations or queries that the attack used. It is zero for an attack from another package.
+	Steps int
+	// Cosine compares the features of Image with those of the image that [IGO] imitated. It is nil for other attacks.
+	Cosine *float64
+}
+
+// Fooled reports a success that the attack earned: the model was right before it.
+func (r Result) Fooled() bool { return r.Success && !r.AlreadyWrong }
+
+// Run attacks one image, rounds the result to eight bits within the attack's [Goal], and judges it through the model's real
+// preprocessing. A label of −1 stands for the model's own answer. Run leaves nothing on the tape.
+func Run(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At) (Result, error) {
+	defer t.Rewind(t.Mark())
+	info, goal := m.Info(), GoalOf(a)
+	if err := checkRun(info, goal, img, label, at); err != nil {
+		return Result{}, err
+	}
+	var frame *image.RGBA // under AtInput, the resized image, of which the canvas is the middle
+	var clean nn.Tensor
+	if at == AtInput {
+		resized, err := info.Preprocess.Resize(img)
+		if err != nil {
+			return Result{}, err
+		}
+		frame = resized.Round()
+		clean = t.Input(frame, info.Preprocess)
+	} else {
+		size := img.Bounds().Size()
+		clean = nn.FromSlice(pixels.FromImage(img).Pix, 1, size.Y, size.X, 3)
+		if _, unrounded := img.(*pixels.Image); unrounded {
+			_ = roundWithin(clean.Data, clean.Data, Goal{}) // checkRun has refused NaN
+		}
+	}
+	s := &scene{m, info, at, &record{file: image.NewRGBA(image.Rect(0, 0, clean.Dim(2), clean.Dim(1)))}}
+	adv := t.Empty(clean.Shape()...)
+	r, err := s.attack(t, a, adv, clean, label)
+	if err == nil {
+		err = roundWithin(adv.Data, clean.Data, goal)
+	}
+	if err == nil {
+		err = s.judge(t, &r, adv, clean, goal)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	if r.Image = s.file; frame != nil {
+		corner := frame.Rect.Size()
+		_, crop, _ := info.Preprocess.Layout(corner.X, corner.Y) // Input has accepted this size
+		draw.Draw(frame, crop, s.file, image.Point{}, draw.Src)
+		r.Image = frame
+	}
+	return r, nil
+}
+
+func checkRun(info nn.Info, g Goal, img image.Image, label int, at At) error {
+	if err := pixels.Validate(img); err != nil {
+		return err
+	}
+	switch size := img.Bounds().Size(); {
+	case at != AtFile && at != AtInput:
+		return fmt.Errorf("unknown place %d for an attack", int(at))
+	case at == AtFile && size.X*size.Y > MaxFilePixels:
+		return fmt.Errorf("a %dx%d image is over the limit of %d pixels for an attack on the file: shrink it, or attack the model's input",
+			size.X, size.Y, MaxFilePixels)
+	case label == -1:
+		label = 0
+	}
+	if err := g.Storable(); err != nil {
+		return err
+	}
+	return checkClass(info, "label", label)
+}
+
+// Storable returns an error if the budget is too small for an 8-bit image to hold any change within it.
+func (g Goal) Storable() error {
+	if g.Eps > 0 && g.Eps < 1 && wholeLevels(g.Eps) == 0 {
+		return fmt.Errorf("a budget of %g is under one 8-bit level (1/255), so saving the image would erase the attack", g.Eps)
+	}
+	return nil
+}
+
+// attack finds the model's answer for the clean canvas, and runs the attack.
+func (s *scene) attack(t *nn.Tape, a Attack, adv, clean nn.Tensor, label int) (r Result, err error) {
+	labels, known := []int{max(label, 0)}, false
+	read := func(logits nn.Tensor) {
+		var p nn.Prediction
+		if p, err = s.predict(t, logits); err != nil {
+			t.Fail(err)
+		} else if label < 0 {
+			labels[0] = p.Label
+		}
+		r.Label, r.CleanLabel, known = labels[0], p.Label, true
+	}
+	if p, ok := a.(PGD); ok && s.at == AtInput && p.startsWithPlainPass() {
+		// Its first pass is over the clean image, which saves one.
+		p.Loss = func(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
+			logits := m.Forward(t, x, nn.Probe{})
+			if !known {
+				read(logits)
+			}
+			return t.CrossEntropy(logits, y)
+		}
+		a = p
+	} else {
+		mark := t.Mark()
+		read(s.exactLogits(t, clean, nil))
+		t.Rewind(mark)
+	}
+	if err == nil {
+		err = a.Perturb(t, adv, s, clean, labels)
+	}
+	return r, err
+}
+
+func (s *scene) predict(t *nn.Tape, logits nn.Tensor) (nn.Prediction, error) {
+	if err := t.Err(); err != nil {
+		return nn.Prediction{Label: -1}, err
+	}
+	return s.info.Predict(logits.Data)
+}
+
+// judge fills in what the model makes of the rounded canvas, and leaves that canvas in s.file.
+func (s *scene) judge(t *nn.Tape, r *Result, adv, clean nn.Tensor, g Goal) error {
+	p, err := s.predict(t, s.exactLogits(t, adv, nil))
+	if err != nil {
+		return err
+	}
+	r.AdversarialLabel, r.Steps = p.Label, s.steps
+	r.Success, r.AlreadyWrong = p.Label != r.Label, r.CleanLabel != r.Label
+	if g.Targeted {
+		r.Success, r.AlreadyWrong = p.Label == g.Target, r.AlreadyWrong || r.CleanLabel == g.Target
+	}
+	r.LInf, r.L2 = norms(adv.Data, clean.Data)
+	if s.imitated != nil && s.info.Sites&nn.Pooled != 0 {
+		own, _ := features(t, s.model, s.exactInput(t, adv))
+		other, _ := features(t, s.model, t.Input(s.imitated, s.info.Preprocess))
+		r.Cosine = new(float64(t.Cosine(own, other).Data[0]))
+	}
+	return t.Err()
+}
