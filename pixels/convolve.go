@@ -6,6 +6,10 @@ func (a *axis) convolve(dst, src []byte) {
 		copy(dst, src)
 		return
 	}
+	if vectors {
+		convolveVector(dst[:4*len(a.Start)], src[:4*(a.end-a.first)], a.Start, a.Count, a.fixed, a.Stride)
+		return
+	}
 	for x, start := range a.Start {
 		var red, green, blue int32
 		p := src[4*start:]
@@ -18,15 +22,31 @@ func (a *axis) convolve(dst, src []byte) {
 }
 
 func addRow(sums []int32, row []byte, weight int32) {
+	if done := vectorShare(len(sums), 8); done > 0 {
+		addRowVector(sums[:done], row[:done], weight)
+		sums, row = sums[done:], row[done:]
+	}
 	for i, v := range row[:len(sums)] {
 		sums[i] += weight * int32(v)
 	}
 }
 
 func roundSums(dst []byte, sums []int32) {
+	if done := vectorShare(len(dst), 8); done > 0 {
+		roundSumsVector(dst[:done], sums[:done])
+		dst, sums = dst[done:], sums[done:]
+	}
 	for i, sum := range sums[:len(dst)] {
 		dst[i] = roundSum(sum)
 	}
+}
+
+// vectorShare is how many of n items a loop in assembly takes, at lanes items a step.
+func vectorShare(n, lanes int) int {
+	if !vectors {
+		return 0
+	}
+	return n - n%lanes
 }
 
 func roundSum(sum int32) byte { return clampByte((sum + 1<<(fixedBits-1)) >> fixedBits) }

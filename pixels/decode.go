@@ -78,8 +78,9 @@ type codec struct {
 // A file is an encoded image, with what inspection found in it.
 type file struct {
 	data      []byte
+	config    image.Config // zero if the header is unreadable
 	exif, xmp []byte
-	webp      bool
+	planes    planeKind
 	// decode is the codec's own until inspect wraps or replaces it.
 	decode func() (image.Image, error)
 }
@@ -97,7 +98,7 @@ func (c *codec) read(data []byte) (img image.Image, err error) {
 			return nil, err
 		}
 	}
-	f := file{data: data, decode: func() (image.Image, error) { return parse(data, c.decode) }}
+	f := file{data: data, config: config, decode: func() (image.Image, error) { return parse(data, c.decode) }}
 	if err := c.inspect(&f); err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func (c *codec) read(data []byte) (img image.Image, err error) {
 		return nil, err
 	}
 	src := newSource(img)
-	src.webp = f.webp
+	src.planes = f.planes
 	return src.upright(f.orientation()), nil
 }
 

@@ -2,18 +2,22 @@ package pixels
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
+	"image"
+	"image/color"
 	"image/jpeg"
 	"slices"
 )
 
 // JPEG markers.
 const (
+	markerSOF0 = 0xc0
 	markerRST0 = 0xd0
-	markerRST7 = 0xd7
 	markerSOI  = 0xd8
 	markerEOI  = 0xd9
 	markerSOS  = 0xda
+	markerDRI  = 0xdd
 	markerAPP1 = 0xe1
 	markerAPP2 = 0xe2
 )
@@ -23,31 +27,54 @@ const maxScans = 100
 
 func inspectJPEG(f *file) error {
 	var index []byte // of further pictures, from its own start to the file's end
-	scans := 0
-	for rest := f.data[2:]; ; {
-		marker, body, after, err := nextSegment(rest)
-		if err != nil {
+	layout, scans := jpegLayout{data: f.data}, 0
+	for marker, rest := byte(markerSOI), f.data[2:]; marker != markerEOI; {
+		var body []byte
+		var err error
+		if marker, body, rest, err = nextSegment(rest); err != nil {
 			return err
 		}
-		rest = after
+		end := len(f.data) - len(rest)
 		switch {
-		case marker == markerEOI && hasMoreFrames(f, index):
-			return errFrames
-		case marker == markerEOI:
-			return nil
 		case marker == markerSOS:
 			if scans++; scans > maxScans {
 				return fmt.Errorf("it is over the limit of %d scans", maxScans)
 			}
+			layout.starts = append(layout.starts[:0], end)
 		case scans > 0: // metadata counts only ahead of the pixels
+			if len(layout.starts) < maxIntervals {
+				layout.starts = append(layout.starts, end)
+			}
+		case marker == markerSOF0:
+			layout.frame = end - len(body)
+		case marker == markerDRI && len(body) == 2:
+			layout.interval = int(binary.BigEndian.Uint16(body))
 		case marker == markerAPP1 && f.exif == nil && starts(exifPrefix)(body):
 			f.exif = body
 		case marker == markerAPP1 && starts("http://ns.adobe.com/xap/1.0/\x00")(body):
 			f.xmp = body
 		case marker == markerAPP2 && starts("MPF\x00")(body):
-			index = f.data[len(f.data)-len(rest)-len(body)+4:]
+			index = f.data[end-len(body)+4:]
 		}
 	}
+	if hasMoreFrames(f, index) {
+		return errFrames
+	}
+	switch decodeWhole := f.decode; {
+	case f.config.ColorModel == color.RGBAModel:
+		// The decoder would repeat subsampled green and blue. Told that the file is JFIF, it hands over the planes as they are.
+		const jfif = "\xff\xd8\xff\xe0\x00\x07JFIF\x00"
+		f.planes = rgbPlanes
+		f.decode = func() (image.Image, error) { return parse(append([]byte(jfif), f.data[2:]...), jpeg.Decode) }
+	case scans == 1 && len(layout.starts) < maxIntervals:
+		f.decode = func() (image.Image, error) {
+			if img := layout.decode(); img != nil {
+				return img, nil
+			}
+			return decodeWhole()
+		}
+	}
+	return nil
 }
 
 // nextSegment skips coded data and padding up to the next marker, and returns it with the bytes that belong to it.
@@ -93,17 +120,16 @@ func hasMoreFrames(f *file, index []byte) bool {
 		if class == multiFrame && starts("\xff\xd8")(picture) {
 			return true
 		}
-		if class == undefined && f.tags().value(tagMake) == nil && sameSize(f.data, picture) && !isGainMap(picture) {
+		if class == undefined && f.tags().value(tagMake) == nil && sameSize(f.config, picture) && !isGainMap(picture) {
 			return true
 		}
 	}
 	return false
 }
 
-func sameSize(first, second []byte) bool {
-	a, errA := parse(first, jpeg.DecodeConfig)
-	b, errB := parse(second, jpeg.DecodeConfig)
-	return errA == nil && errB == nil && a.Width == b.Width && a.Height == b.Height
+func sameSize(first image.Config, picture []byte) bool {
+	config, err := parse(picture, jpeg.DecodeConfig)
+	return err == nil && config.Width == first.Width && config.Height == first.Height
 }
 
 // isGainMap looks for the namespaces of Adobe and Android, of Apple, and of ISO.

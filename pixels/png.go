@@ -5,20 +5,8 @@ import (
 	"compress/zlib"
 	"encoding/binary"
 	"encoding/hex"
-	"image"
-	"image/png"
 	"io"
 )
-
-// EncodePNG writes img as an 8-bit RGB PNG file, favouring speed over size. Reading it back gives the pixels of
-// FromImage(img).Round().
-func EncodePNG(w io.Writer, img image.Image) error {
-	if err := Validate(img); err != nil {
-		return err
-	}
-	encoder := png.Encoder{CompressionLevel: png.BestSpeed}
-	return encoder.Encode(w, newSource(img).upright(1))
-}
 
 func inspectPNG(f *file) error {
 	const signatureBytes, headerBytes, checksumBytes = 8, 8, 4

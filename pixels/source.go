@@ -19,14 +19,14 @@ type source struct {
 	img      image.Image
 	bounds   image.Rectangle
 	palette  [256]color.RGBA
-	webp     bool // YCbCr samples are as libwebp reads them, not as libjpeg does
+	planes   planeKind
 	parallel bool
 }
 
 // A rowBuffer is the working memory for reading one row.
 type rowBuffer struct {
 	pix    []byte
-	cb, cr []uint16
+	cb, cr []byte
 }
 
 func (b *rowBuffer) reserve(width int) {
@@ -116,7 +116,7 @@ func (s *source) row(buf *rowBuffer, y, from, to int) []byte {
 		src := m.Pix[m.PixOffset(x, y):][:n]
 		fill(dst, func(i int) color.RGBA { return s.palette[src[i]] })
 	case *image.YCbCr:
-		buf.readYCbCr(dst, m, x, y, s.webp)
+		buf.readYCbCr(dst, m, x, y, s.planes)
 	case *Image:
 		src := m.row(y)[3*x:]
 		fill(dst, func(i int) color.RGBA {

@@ -7,7 +7,7 @@ import (
 
 func inspectWebP(f *file) error {
 	const headerBytes = 8
-	f.webp = true
+	f.planes = webpPlanes
 	rest, _, err := take(f.data[headerBytes:], max(uint64(binary.LittleEndian.Uint32(f.data[4:])), 4))
 	if err != nil {
 		return err

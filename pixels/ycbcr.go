@@ -2,46 +2,85 @@ package pixels
 
 import "image"
 
-// readYCbCr fills dst with the pixels of m from (x, y) onwards. Chroma that is stored at half size is interpolated, 3 to 1
-// between the nearest two samples on each axis, with the rounding of libjpeg or libwebp; Go's own At would repeat it.
-func (b *rowBuffer) readYCbCr(dst []byte, m *image.YCbCr, x, y int, webp bool) {
-	n := len(dst) / 4
+// A planeKind says what the planes of an [image.YCbCr] hold.
+type planeKind int
+
+const (
+	jpegPlanes planeKind = iota // full range, as the type itself has it
+	webpPlanes                  // limited range
+	rgbPlanes                   // red, green and blue
+)
+
+// readYCbCr fills dst with the pixels of m from (x, y) onwards, as libjpeg or libwebp would give them.
+func (b *rowBuffer) readYCbCr(dst []byte, m *image.YCbCr, x, y int, planes planeKind) {
+	n, webp := len(dst)/4, planes == webpPlanes
 	luma := m.Y[m.YOffset(x, y):][:n]
-	convert := fromJPEG
-	if webp {
+	cb, cr := chromaRow(b.cb, m, m.Cb, x, y, n, webp)[:n], chromaRow(b.cr, m, m.Cr, x, y, n, webp)[:n]
+	convert, done := fromJPEG, 0
+	switch planes {
+	case jpegPlanes:
+		done = vectorShare(n, 8)
+	case webpPlanes:
 		convert = fromWebP
+	case rgbPlanes:
+		convert = func(r, g, b int32) (_, _, _ byte) { return byte(r), byte(g), byte(b) }
 	}
-	ratio := m.SubsampleRatio
+	if done > 0 {
+		fromJPEGVector(dst, luma[:done], cb, cr)
+	}
+	for i := done; i < n; i++ {
+		r, g, b := convert(int32(luma[i]), int32(cb[i]), int32(cr[i]))
+		*(*[4]byte)(dst[4*i:]) = [4]byte{r, g, b, 255}
+	}
+}
+
+// chromaRow returns a sample of plane for each of n pixels from (x, y), using buf, which has room for n+2. Chroma stored at
+// half size is interpolated, 3 to 1 between the nearest two samples on each axis, where Go's own At would repeat it.
+func chromaRow(buf []byte, m *image.YCbCr, plane []byte, x, y, n int, webp bool) []byte {
+	ratio, r := m.SubsampleRatio, m.Rect
+	if ratio == image.YCbCrSubsampleRatio444 {
+		return plane[m.COffset(x, y):]
+	}
 	halfWidth := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio422
-	halfHeight := ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio440
-	if halfWidth && m.Rect.Dx() <= 4 && !webp { // too narrow for libjpeg to interpolate
-		halfWidth, halfHeight = false, false
+	// libjpeg repeats quarter-size chroma, and rows of one or two samples. Left of or above zero, Go's layout is irregular.
+	if ratio != image.YCbCrSubsampleRatio440 && (!halfWidth || r.Dx() <= 4 && !webp) || r.Min.X < 0 || r.Min.Y < 0 {
+		for i := range n {
+			buf[i] = plane[m.COffset(x+i, y)]
+		}
+		return buf
 	}
-	far := y
-	if halfHeight {
-		far = min(max(y+4*(y&1)-2, m.Rect.Min.Y), m.Rect.Max.Y-1)
+	farY := min(max(y+4*(y&1)-2, r.Min.Y), r.Max.Y-1)
+	if !halfWidth {
+		near, far := plane[m.COffset(x, y):][:n], plane[m.COffset(x, farY):][:n]
+		for i := range near {
+			buf[i] = byte((3*int(near[i]) + int(far[i]) + 1 + y&1) >> 2)
+		}
+		return buf
 	}
-	bias := [2]uint16{8, 8}
-	for i, v := range luma {
-		side := x + i
-		if halfWidth {
-			side = min(max(side+4*(side&1)-2, m.Rect.Min.X), m.Rect.Max.X-1)
+	bias := [2]uint32{8, 7} // libjpeg alternates its rounding between even and odd columns
+	if webp {
+		bias = [2]uint32{8, 8}
+	} else if ratio == image.YCbCrSubsampleRatio422 {
+		bias, farY = [2]uint32{4, 8}, y
+	}
+	corner := r.Min.X / 2
+	samples := (r.Max.X+1)/2 - corner
+	near, far := plane[m.COffset(r.Min.X, y):][:samples], plane[m.COffset(r.Min.X, farY):][:samples]
+	double(buf, near, far, x/2-corner, (x+n+1)/2-corner, bias)
+	return buf[x&1:]
+}
+
+// double writes two interpolated samples for each of near[from:to].
+func double(dst, near, far []byte, from, to int, bias [2]uint32) {
+	column := func(i int) uint32 { return 3*uint32(near[i]) + uint32(far[i]) }
+	last := len(near) - 1
+	for i := from; i < to; i, dst = i+1, dst[2:] {
+		centre := 3 * column(i)
+		dst[0], dst[1] = byte((centre+column(max(i-1, 0))+bias[0])>>4), byte((centre+column(min(i+1, last))+bias[1])>>4)
+		if done := vectorShare(min(to, last)-i-1, 16); done > 0 {
+			doubleVector(dst[2:][:2*done], near[i:][:done+2], far[i:][:done+2], bias[0], bias[1])
+			i, dst = i+done, dst[2*done:]
 		}
-		switch {
-		case webp:
-		case halfWidth && halfHeight:
-			bias = [2]uint16{8, 7}
-		case halfWidth:
-			bias = [2]uint16{4, 8}
-		case halfHeight:
-			bias = [2]uint16{4 + 4*uint16(y&1), 4 + 4*uint16(y&1)}
-		}
-		p, q, r, s := m.COffset(x+i, y), m.COffset(side, y), m.COffset(x+i, far), m.COffset(side, far)
-		at := func(c []byte) int32 {
-			return int32(9*uint16(c[p])+3*uint16(c[q])+3*uint16(c[r])+uint16(c[s])+bias[(x+i)&1]) >> 4
-		}
-		dst[4*i], dst[4*i+1], dst[4*i+2] = convert(int32(v), at(m.Cb), at(m.Cr))
-		dst[4*i+3] = 255
 	}
 }
 
