@@ -1,20 +1,6 @@
-// Package transformer holds the one encoder block, which every ViT and both halves of the MAE are made of.
 package transformer
 
-import (
-	"fmt"
-
-	"github.com/vitshield/vitshield/nn"
-)
-
-// Sites is the kinds of activation that a block taps.
-const Sites = nn.QKV | nn.Scores | nn.Probs | nn.Proj | nn.FC1 | nn.FC2 | nn.Block
-
-// Config is the shape of a stack of blocks.
-type Config struct {
-	Layers, Width, Heads, Hidden int
-	Epsilon                      float32
-}
+import "github.com/vitshield/vitshield/nn"
 
 // A Block is pre-norm attention and then a pre-norm MLP, each added to its input.
 type Block struct {
@@ -23,58 +9,51 @@ type Block struct {
 	norm1, norm2 nn.Norm
 	qkv, proj    nn.Linear
 	fc1, fc2     nn.Linear
+
+	scale1, scale2      *nn.Param // nil without LayerScale
+	mixScores, mixProbs headMix   // zero without talking heads
 }
 
-// A Stack is blocks in order.
-type Stack []Block
+type headMix struct{ weight, bias *nn.Param }
 
-// Declare declares a stack's parameters under timm's names, as prefix.0.norm1.weight and so on.
-func Declare(ps *nn.Params, prefix string, c Config) Stack {
-	stack := make(Stack, c.Layers)
-	for i := range stack {
-		name := fmt.Sprintf("%s.%d.", prefix, i)
-		stack[i] = Block{
-			params: ps,
-			heads:  c.Heads,
-			norm1:  ps.Norm(name+"norm1", c.Width, c.Epsilon),
-			qkv:    ps.Linear(name+"attn.qkv", 3*c.Width, c.Width),
-			proj:   ps.Linear(name+"attn.proj", c.Width, c.Width),
-			norm2:  ps.Norm(name+"norm2", c.Width, c.Epsilon),
-			fc1:    ps.Linear(name+"mlp.fc1", c.Hidden, c.Width),
-			fc2:    ps.Linear(name+"mlp.fc2", c.Width, c.Hidden),
+func (m headMix) apply(t *nn.Tape, maps nn.Tensor) nn.Tensor {
+	if m.weight == nil {
+		return maps
+	}
+	return t.MixHeads(maps, t.Param(m.weight), t.Param(m.bias))
+}
+
+func declareBlock(ps *nn.Params, name string, c Config) Block {
+	b := Block{
+		params: ps,
+		heads:  c.Heads,
+		norm1:  ps.Norm(name+"norm1", c.Width, c.Epsilon),
+		qkv:    nn.Linear{Weight: ps.Matrix(name+"attn.qkv.weight", 3*c.Width, c.Width)},
+		proj:   ps.Linear(name+"attn.proj", c.Width, c.Width),
+		norm2:  ps.Norm(name+"norm2", c.Width, c.Epsilon),
+		fc1:    ps.Linear(name+"mlp.fc1", c.Hidden, c.Width),
+		fc2:    ps.Linear(name+"mlp.fc2", c.Width, c.Hidden),
+	}
+	if !c.NoQKVBias {
+		b.qkv.Bias = ps.Values(name+"attn.qkv.bias", 3*c.Width)
+	}
+	if c.LayerScale {
+		b.scale1, b.scale2 = ps.Values(name+"ls1.gamma", c.Width), ps.Values(name+"ls2.gamma", c.Width)
+	}
+	if c.TalkingHeads {
+		mix := func(name string) headMix {
+			return headMix{ps.Values(name+".weight", c.Heads, c.Heads), ps.Values(name+".bias", c.Heads)}
 		}
+		b.mixScores, b.mixProbs = mix(name+"attn.proj_l"), mix(name+"attn.proj_w")
 	}
-	return stack
+	return b
 }
 
-// Forward runs the blocks, or the first p.Depth, on x of shape [B, tokens, width]. The caller reads only the first wanted tokens
-// of the result (zero: all), so the last block computes only those, unless the hook needs the rest.
-func (s Stack) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe, wanted int) nn.Tensor {
-	if p.Depth > 0 {
-		s = s[:min(p.Depth, len(s))]
-	}
-	mark := t.Mark()
-	for layer := range s {
-		at, rows := taps{t, p, layer}, x.Dim(1)
-		if layer == len(s)-1 && wanted > 0 && !at.needAllTokens() {
-			rows = wanted
-		}
-		x = t.Release(mark, s[layer].forward(t, x, at, rows))
-	}
-	return x
-}
-
+// forward computes the first rows tokens of the block's output.
 func (b *Block) forward(t *nn.Tape, x nn.Tensor, at taps, rows int) nn.Tensor {
-	attention := nn.Attention{Heads: b.heads, Queries: rows, Precision: b.params.Precision()}
-	qkv := at.tap(nn.QKV, t.Linear(t.LayerNorm(x, b.norm1), b.qkv)) // [B, tokens, 3·width]
-	var probs nn.Tensor                                             // [B, heads, rows, tokens]
-	if at.needs(nn.Scores) {
-		probs = t.Softmax(at.tap(nn.Scores, t.Scores(qkv, attention)))
-	} else {
-		probs = t.ScoresSoftmax(qkv, attention)
-	}
-	mixed := t.Mix(at.tap(nn.Probs, probs), qkv, attention) // [B, rows, width]
-	x = at.addBranch(nn.Proj, t.Slice(x, 1, 0, rows), mixed, b.proj)
+	mark := t.Mark()
+	mixed := b.attend(t, x, at, rows)
+	x = t.Release(mark, at.addBranch(nn.Proj, t.Slice(x, 1, 0, rows), mixed, b.proj, b.scale1))
 
 	hidden := t.LayerNorm(x, b.norm2)
 	if at.needs(nn.FC1) {
@@ -82,7 +61,19 @@ func (b *Block) forward(t *nn.Tape, x nn.Tensor, at taps, rows int) nn.Tensor {
 	} else {
 		hidden = t.LinearGELU(hidden, b.fc1)
 	}
-	return at.tap(nn.Block, at.addBranch(nn.FC2, x, hidden, b.fc2))
+	return at.tap(nn.Block, at.addBranch(nn.FC2, x, hidden, b.fc2, b.scale2))
+}
+
+func (b *Block) attend(t *nn.Tape, x nn.Tensor, at taps, rows int) nn.Tensor {
+	attention := nn.Attention{Heads: b.heads, Queries: rows, Precision: b.params.Precision()}
+	qkv := at.tap(nn.QKV, t.Linear(t.LayerNorm(x, b.norm1), b.qkv)) // [B, tokens, 3·width]
+	var probs nn.Tensor                                             // [B, heads, rows, tokens]
+	if at.needs(nn.Scores) || b.mixScores.weight != nil {
+		probs = t.Softmax(at.tap(nn.Scores, b.mixScores.apply(t, t.Scores(qkv, attention))))
+	} else {
+		probs = t.ScoresSoftmax(qkv, attention)
+	}
+	return t.Mix(b.mixProbs.apply(t, at.tap(nn.Probs, probs)), qkv, attention) // [B, rows, width]
 }
 
 // taps is a probe at one layer.
@@ -110,10 +101,15 @@ func (at taps) needAllTokens() bool {
 	return false
 }
 
-// addBranch returns residual + Linear(x), with the site between them.
-func (at taps) addBranch(k nn.Kind, residual, x nn.Tensor, l nn.Linear) nn.Tensor {
-	if at.needs(k) {
-		return at.t.Add(residual, at.tap(k, at.t.Linear(x, l)))
+// addBranch returns residual + scale·Linear(x), with the site after the Linear. scale may be nil.
+func (at taps) addBranch(k nn.Kind, residual, x nn.Tensor, l nn.Linear, scale *nn.Param) nn.Tensor {
+	t := at.t
+	if scale == nil && !at.needs(k) {
+		return t.LinearAdd(x, l, residual)
 	}
-	return at.t.LinearAdd(x, l, residual)
+	branch := at.tap(k, t.Linear(x, l))
+	if scale != nil {
+		branch = t.Mul(branch, t.Param(scale))
+	}
+	return t.Add(residual, branch)
 }

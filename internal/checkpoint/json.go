@@ -1,0 +1,108 @@
+// Package checkpoint holds what the model packages share of a checkpoint folder: its JSON files, the names of its tensors in each
+// library's layout, and the passage of weights between it and an nn.Params.
+package checkpoint
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+)
+
+// The JSON files of a checkpoint folder.
+const (
+	ConfigFile    = "config.json"
+	ProcessorFile = "preprocessor_config.json"
+)
+
+// maxJSONBytes leaves room for the names of many times ImageNet-21k's classes.
+const maxJSONBytes = 32 << 20
+
+// ReadFile returns the text of one of a folder's JSON files.
+func ReadFile(fsys fs.FS, name string) ([]byte, error) {
+	f, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := io.ReadAll(io.LimitReader(f, maxJSONBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(text) > maxJSONBytes {
+		return nil, fmt.Errorf("%s: larger than %d MiB", name, maxJSONBytes>>20)
+	}
+	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
+}
+
+// Files holds the text of a folder's JSON files by name.
+type Files map[string][]byte
+
+// Add stores value as the named file.
+func (f Files) Add(name string, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	f[name] = append(text, '\n')
+	return err
+}
+
+// Pair is a height and a width, which a file may give as one number.
+type Pair [2]int
+
+// UnmarshalJSON reads a number or a list of two.
+func (p *Pair) UnmarshalJSON(text []byte) error { return oneOrEach(text, p[:]) }
+
+// MarshalJSON writes a square as one number, the form that every version of the libraries reads.
+func (p Pair) MarshalJSON() ([]byte, error) {
+	if p[0] == p[1] {
+		return json.Marshal(p[0])
+	}
+	return json.Marshal([2]int(p))
+}
+
+// Square returns the side of a pair that must be square.
+func (p Pair) Square(key string) (int, error) {
+	if p[0] != p[1] {
+		return 0, fmt.Errorf("%s %v is not supported: it must be square", key, [2]int(p))
+	}
+	return p[0], nil
+}
+
+// channels holds a value for each colour, which a file may give as one number.
+type channels [3]float32
+
+func (c *channels) UnmarshalJSON(text []byte) error { return oneOrEach(text, c[:]) }
+
+// oneOrEach fills dst from a list of its length or from one number, and leaves it alone for null.
+func oneOrEach[T any](text []byte, dst []T) error {
+	var list []T
+	if err := json.Unmarshal(text, &list); err == nil && (list == nil || len(list) == len(dst)) {
+		copy(dst, list)
+		return nil
+	}
+	if err := json.Unmarshal(text, &dst[0]); err != nil {
+		return fmt.Errorf("%.40s is neither a number nor a list of %d", bytes.Join(bytes.Fields(text), nil), len(dst))
+	}
+	for i := range dst {
+		dst[i] = dst[0]
+	}
+	return nil
+}
+
+// Floor is Python's int() of a positive size. What is absurd stays so, on any CPU, for validation to refuse.
+func Floor(size float64) int {
+	if !(size >= 0 && size < math.MaxInt32) {
+		return math.MaxInt32
+	}
+	return int(size)
+}
+
+// Ratio returns a number that gives a when it is multiplied by b and floored.
+func Ratio(a, b int) float64 {
+	ratio := float64(a) / float64(b)
+	if Floor(ratio*float64(b)) < a {
+		return math.Nextafter(ratio, math.Inf(1))
+	}
+	return ratio
+}

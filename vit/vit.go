@@ -1,0 +1,100 @@
+// Package vit is the Vision Transformer. ViT, DeiT, DINO, DINOv2 and CaiT are configurations of its one Model, which loads
+// from and saves to the checkpoint folders of transformers and timm.
+package vit
+
+import (
+	"context"
+
+	"github.com/vitshield/vitshield/internal/checkpoint"
+	"github.com/vitshield/vitshield/internal/transformer"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// A Model is a Vision Transformer. It is an nn.Model, and safe for concurrent use unless it is being trained.
+type Model struct {
+	config    Config
+	params    nn.Params
+	weightsID string
+	info      nn.Info
+
+	embedding   embedding
+	blocks      transformer.Stack
+	classBlocks transformer.Stack // CaiT's
+	head        head
+}
+
+// New builds a model whose weights come from src: nn.Init for fresh ones, or another model's Params for a copy.
+// Parameters have the names that timm's ViT gives them.
+func New(ctx context.Context, c Config, src nn.Source, o nn.LoadOptions) (*Model, error) {
+	m, err := declare(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.params.Load(ctx, src, o); err != nil {
+		return nil, err
+	}
+	m.describe(m.params.ID())
+	return m, nil
+}
+
+// declare returns a model whose weights are yet to be loaded.
+func declare(c Config) (*Model, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	c = c.plain()
+	m := &Model{config: c}
+	ps, blocks, classBlocks := &m.params, c.blocks(), c.blocks()
+	blocks.Layers, blocks.TalkingHeads, classBlocks.Layers = c.Layers-c.ClassLayers, c.ClassLayers > 0, c.ClassLayers
+	m.embedding = declareEmbedding(ps, c)
+	m.blocks = transformer.Declare(ps, "blocks", blocks)
+	m.classBlocks = transformer.Declare(ps, "blocks_token_only", classBlocks)
+	m.head = declareHead(ps, c)
+	return m, checkpoint.CheckSize(ps)
+}
+
+func (m *Model) describe(weightsID string) {
+	c := m.config
+	m.weightsID = weightsID
+	m.info = nn.Info{
+		ID:         checkpoint.ModelID(weightsID, c.settings()),
+		Precision:  m.params.Precision(),
+		Preprocess: c.Preprocess,
+		Classes:    c.Classes,
+		Layers:     c.Layers,
+		Sites:      transformer.Sites | nn.Pooled,
+		Tokens:     nn.Tokens{Prefix: c.prefix(), Grid: c.grid(), PatchSize: c.PatchSize, Width: c.Width, Heads: c.Heads, ClassLayers: c.ClassLayers},
+		Head:       &m.head,
+	}
+}
+
+// Config returns a copy of the model's settings.
+func (m *Model) Config() Config { return m.config.plain() }
+
+// Params returns the model's parameters.
+func (m *Model) Params() *nn.Params { return &m.params }
+
+// Info implements nn.Model. Its ID is that of the weights as they were loaded: after training, copy the model with New for a fresh one.
+func (m *Model) Info() nn.Info { return m.info }
+
+// Forward implements nn.Model. x must have the size that Info().Preprocess gives. A pass that stops before CaiT's class attention
+// returns every patch, since there is no class token yet.
+func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
+	c, mark := &m.config, t.Mark()
+	x = transformer.FitInput(t, x, c.Preprocess.Width, c.Preprocess.Height)
+	tokens := t.Release(mark, m.embedding.forward(t, x)) // [B, tokens, width]
+
+	wanted := c.prefix()
+	if c.ClassLayers > 0 || c.Pooling == ClassAndMean && p.Depth == 0 {
+		wanted = 0
+	}
+	tokens = m.blocks.Forward(t, tokens, p, wanted)
+	if c.ClassLayers > 0 && (p.Depth == 0 || p.Depth > len(m.blocks)) {
+		tokens = m.classBlocks.ClassAttention(t, m.embedding.prefix(t, x.Dim(0)), tokens, p, len(m.blocks))
+	}
+	if p.Depth != 0 {
+		return t.Release(mark, tokens)
+	}
+	features := p.Tap(t, nn.Site{Kind: nn.Pooled}, m.head.pool(t, m.head.Norm(t, tokens)))
+	return t.Release(mark, m.head.logits(t, features))
+}
