@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"os"
 	"strings"
@@ -13,6 +14,7 @@ func (w *walker) pathList() error {
 		return errors.New("there is no standard input to read paths from")
 	}
 	lines := bufio.NewScanner(decodeText(w.Stdin))
+	lines.Split(scanLine)
 	for !w.stopped && lines.Scan() {
 		if strings.ContainsRune(lines.Text(), 0) {
 			return errors.New("standard input must hold paths, one to a line, not binary data")
@@ -25,6 +27,14 @@ func (w *walker) pathList() error {
 		return errors.New("standard input has a line of over 64 KiB, which can't be a path")
 	}
 	return lines.Err()
+}
+
+// scanLine ends a line at CR or LF, without waiting to see what follows. CRLF thus adds a blank line.
+func scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if i := bytes.IndexAny(data, "\r\n"); i >= 0 {
+		return i + 1, data[:i], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 // cleanPath removes spaces, and the quotes that Windows' "Copy as path" adds, unless they are part of the name.

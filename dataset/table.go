@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/vitshield/vitshield/pixels"
 )
 
@@ -135,7 +137,9 @@ func newCSVReader(text string, separator rune) *csv.Reader {
 	return r
 }
 
+// loosen also composes accents, which macOS may store apart from their letters.
 func loosen(file string) string {
+	file = norm.NFC.String(file)
 	return path.Clean(strings.ToLower(strings.ReplaceAll(strings.TrimSpace(file), `\`, "/")))
 }
 

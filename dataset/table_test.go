@@ -68,6 +68,11 @@ func TestWhichTableApplies(t *testing.T) {
 	expect(t, "abs", labelled(pets), "abs/a.png 2")
 }
 
+func TestDecomposedAccents(t *testing.T) {
+	create(t, "z.zip="+archive("cafe\u0301.png", "labels.csv=caf\u00e9.png,1"))
+	expect(t, "z.zip", labelled(pets), "z.zip/cafe\u0301.png 1")
+}
+
 func TestOversizedTable(t *testing.T) {
 	create(t, "a.png", "labels.csv=")
 	check(t, os.Truncate("labels.csv", maxTextBytes+1))

@@ -171,6 +171,7 @@ func TestPathLists(t *testing.T) {
 	create(t, "a.png", "my photos/b.png")
 	for _, list := range []string{
 		"a.png\nmy photos/b.png",
+		"a.png\rmy photos/b.png\r",
 		"\ufeffa.png\r\n\r\n  \r\nmy photos/b.png\r\n",
 		"\"a.png\"\n 'my photos' \n",
 		utf16("a.png\r\nmy photos/b.png\r\n"),
@@ -198,15 +199,15 @@ func TestEachLineIsAnsweredBeforeTheNextIsRead(t *testing.T) {
 		lines = lines[1:]
 		return copy(p, line), nil
 	})
-	for s := range Walk([]string{"-", "a.png"}, o) {
-		events = append(events, fmt.Sprint(s.Path, " ", s.Label))
+	for s, err := range Walk([]string{"-", "a.png"}, o) {
+		events = append(events, fmt.Sprint(s.Path, " ", s.Label, err == nil))
 		if len(lines) == 1 {
 			break
 		}
 		check(t, os.WriteFile("labels.csv", []byte("file,label\na.png,1"), 0o666))
 		check(t, os.Chtimes("labels.csv", time.Time{}, time.Unix(1e9, 0)))
 	}
-	if diff := cmp.Diff([]string{"read", "a.png 0", "read", "missing -1", "read", "a.png 1"}, events); diff != "" {
+	if diff := cmp.Diff([]string{"read", "a.png 0 true", "read", "missing -1 false", "read", "a.png 1 true"}, events); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -313,7 +313,7 @@ func TestProcessesShareOneDownload(t *testing.T) {
 		return
 	}
 	m := newMock(t)
-	m.interfere = func(http.ResponseWriter, *http.Request, int) bool { time.Sleep(300 * time.Millisecond); return false }
+	m.setInterference(func(http.ResponseWriter, *http.Request, int) bool { time.Sleep(300 * time.Millisecond); return false })
 	var processes []*exec.Cmd
 	for range 3 {
 		process := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
