@@ -1,0 +1,146 @@
+package neuroshield
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vitshield/vitshield/nn"
+)
+
+// Sites is the kinds of activation that a shield can scale.
+const Sites = nn.QKV | nn.Proj | nn.FC1 | nn.FC2
+
+// Options says how a shield is fitted. Start from DefaultOptions.
+type Options struct {
+	// Layers lists the blocks to shield, from 0. Empty means all.
+	Layers []int
+	// Sites is some or all of the package's Sites.
+	Sites nn.Kind
+	// Percent is the paper's p: the percentage of a token's neurons that an image picks, rounded, and at least one neuron.
+	Percent float64
+	// Alpha is the factor for the shield's neurons, from 0 up to 1.
+	Alpha     float32
+	Rule      Rule
+	Objective Objective
+}
+
+// DefaultOptions returns the paper's settings: every layer and site, p = 0.5% and α = 0.1.
+func DefaultOptions() Options { return Options{Sites: Sites, Percent: 0.5, Alpha: 0.1} }
+
+// Validate returns an error if a setting is out of range, or the model can't take the shield.
+func (o Options) Validate(info nn.Info) error {
+	switch {
+	case o.Sites == 0 || o.Sites&^Sites != 0:
+		return fmt.Errorf("a shield's sites are some of %v, not %q", Sites, o.Sites)
+	case int(o.Rule) >= len(ruleNames) || int(o.Objective) >= len(objectiveNames):
+		return fmt.Errorf("unknown rule %d or objective %d", o.Rule, o.Objective)
+	}
+	if err := checkEditable(info, o.Sites); err != nil {
+		return err
+	}
+	for _, layer := range o.Layers {
+		if layer < 0 || layer >= info.Layers {
+			return fmt.Errorf("layer %d: the model has layers 0 to %d", layer, info.Layers-1)
+		}
+	}
+	if err := checkPercent(o.Percent); err != nil {
+		return err
+	}
+	return checkAlpha(o.Alpha)
+}
+
+func checkPercent(p float64) error {
+	if !(p > 0 && p < 100) {
+		return fmt.Errorf("p is %v: give a percentage between 0 and 100", p)
+	}
+	return nil
+}
+
+func checkAlpha(alpha float32) error {
+	if !(alpha >= 0 && alpha < 1) {
+		return fmt.Errorf("α is %v: give a factor of 0 or more, and below 1", alpha)
+	}
+	return nil
+}
+
+// sites lists the chosen sites in the order of a pass.
+func (o Options) sites(info nn.Info) (sites []nn.Site) {
+	for layer := range info.Layers {
+		for _, kind := range kindsOf(o.Sites) {
+			if len(o.Layers) == 0 || slices.Contains(o.Layers, layer) {
+				sites = append(sites, nn.Site{Kind: kind, Layer: layer})
+			}
+		}
+	}
+	return sites
+}
+
+func kindsOf(set nn.Kind) (kinds []nn.Kind) {
+	for ; set != 0; set &= set - 1 {
+		kinds = append(kinds, set&-set)
+	}
+	return kinds
+}
+
+// ParseSites reads site names, such as "attn.qkv" or "fc1".
+func ParseSites(names []string) (set nn.Kind, err error) {
+	kinds := kindsOf(Sites)
+	for _, name := range names {
+		i := slices.IndexFunc(kinds, func(k nn.Kind) bool {
+			return strings.HasSuffix("."+k.String(), "."+strings.ToLower(strings.TrimSpace(name)))
+		})
+		if i < 0 {
+			return 0, fmt.Errorf("unknown site %q: choose from %v", name, Sites)
+		}
+		set |= kinds[i]
+	}
+	return set, nil
+}
+
+// A Rule turns the pairs' importances into a set of neurons. The paper can be read in several ways.
+type Rule uint8
+
+const (
+	// Union picks for each token, unites each side's picks over all pairs, and takes the adversarial less the clean.
+	Union Rule = iota
+	// PerPair takes the difference within each pair, and then unites. It picks far more neurons.
+	PerPair
+	// Channel is Union with importance summed over the tokens, as in the paper's equation 3, so that all tokens share one mask.
+	Channel
+)
+
+var ruleNames = []string{"union", "per-pair", "channel"}
+
+// MarshalText returns the rule's name.
+func (r Rule) MarshalText() ([]byte, error) { return []byte(ruleNames[r]), nil }
+
+// UnmarshalText reads a rule's name.
+func (r *Rule) UnmarshalText(text []byte) error { return parseName(r, ruleNames, text) }
+
+// An Objective is the number whose gradient gives importance. The paper doesn't name it.
+type Objective uint8
+
+const (
+	// Logit is the logit of the class that the model gives each image.
+	Logit Objective = iota
+	// Loss is the cross-entropy against the class that the model gives the pair's clean image.
+	Loss
+)
+
+var objectiveNames = []string{"logit", "loss"}
+
+// MarshalText returns the objective's name.
+func (o Objective) MarshalText() ([]byte, error) { return []byte(objectiveNames[o]), nil }
+
+// UnmarshalText reads an objective's name.
+func (o *Objective) UnmarshalText(text []byte) error { return parseName(o, objectiveNames, text) }
+
+func parseName[T ~uint8](value *T, names []string, text []byte) error {
+	i := slices.Index(names, strings.ToLower(string(text)))
+	if i < 0 {
+		return fmt.Errorf("choose from %s", strings.Join(names, ", "))
+	}
+	*value = T(i)
+	return nil
+}

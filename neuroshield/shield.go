@@ -1,0 +1,122 @@
+package neuroshield
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vitshield/vitshield/nn"
+)
+
+// hookPrefix starts a shield's name in nn.Info.Hooks.
+const hookPrefix = "neuroshield:"
+
+// A Shield is a fixed set of one model's neurons, and the factor α that scales them. It is an [nn.Hook], is immutable, and is safe
+// for concurrent use.
+type Shield struct {
+	model binding
+	alpha float32
+	masks map[nn.Site]*nn.Mask
+}
+
+// A binding is the model that a shield belongs to.
+type binding struct {
+	ID     string `json:"id"`
+	Layers int    `json:"layers"`
+	Tokens int    `json:"tokens"`
+	Width  int    `json:"width"`
+}
+
+func bindingOf(info nn.Info) binding {
+	return binding{info.ID, info.Layers, info.Tokens.Prefix + info.Tokens.Patches(), info.Tokens.Width}
+}
+
+// Wrap returns m with the shield on every pass. It refuses any model but the one that the shield was fitted on, at any precision.
+func (s *Shield) Wrap(m nn.Model) (nn.Model, error) {
+	info := m.Info()
+	if bindingOf(info) != s.model {
+		return nil, fmt.Errorf("the shield was fitted on another model (%q, and this is %q): fit one on this model", s.model.ID, info.ID)
+	}
+	var kinds nn.Kind
+	for site := range s.masks {
+		kinds |= site.Kind
+	}
+	if err := checkEditable(info, kinds); err != nil {
+		return nil, err
+	}
+	return nn.WithHook(m, s), nil
+}
+
+// checkTapped returns an error unless the model is a classifier with sites of these kinds.
+func checkTapped(info nn.Info, kinds nn.Kind) error {
+	switch {
+	case kinds&^info.Sites != 0:
+		return fmt.Errorf("the model has no site %v: NeuroShield needs a transformer", kinds&^info.Sites)
+	case len(info.Classes) == 0:
+		return nn.ErrHeadless
+	}
+	return nil
+}
+
+// checkEditable returns an error unless a shield can go on the model's sites of these kinds.
+func checkEditable(info nn.Info, kinds nn.Kind) error {
+	switch {
+	case info.ReadOnly:
+		return errors.New("the model's activations are read-only, so a shield would change nothing")
+	case strings.Contains(info.Hooks, hookPrefix):
+		return errors.New("the model has a shield already")
+	}
+	return checkTapped(info, kinds)
+}
+
+// Rebind returns the same masks, bound to m. It is for the shield's own weights after rounding, which gives them a new ID: it can
+// check m's shape, but the caller vouches for the weights.
+func (s *Shield) Rebind(m nn.Model) (*Shield, error) {
+	rebound := *s
+	rebound.model.ID = m.Info().ID
+	if bindingOf(m.Info()) != rebound.model {
+		return nil, errors.New("the shield was fitted on a model of another shape")
+	}
+	return &rebound, nil
+}
+
+// String returns a digest of the masks and α, which names the shield in [nn.Info.Hooks]. Rebind doesn't change it.
+func (s *Shield) String() string {
+	h := sha256.New()
+	_ = s.writeMasks(h) // a hash takes every write
+	return fmt.Sprintf("%s%x", hookPrefix, h.Sum(nil)[:8])
+}
+
+// Needs implements [nn.Hook].
+func (s *Shield) Needs(site nn.Site) nn.Need {
+	if s.masks[site] == nil {
+		return nn.Nothing
+	}
+	return nn.PrefixTokens
+}
+
+// Tap implements [nn.Hook].
+func (s *Shield) Tap(t *nn.Tape, site nn.Site, x nn.Tensor) nn.Tensor {
+	if mask := s.masks[site]; mask != nil {
+		return t.Masked(x, mask)
+	}
+	return x
+}
+
+// Density returns the share of the neurons at the shield's sites that it scales.
+func (s *Shield) Density() float64 {
+	picked, all := 0, 0
+	for _, mask := range s.masks {
+		picked, all = picked+mask.Count(), all+mask.Tokens*mask.Width
+	}
+	return float64(picked) / float64(all)
+}
+
+// sites returns the masked sites in the order of a pass.
+func (s *Shield) sites() []nn.Site { return slices.SortedFunc(maps.Keys(s.masks), compareSites) }
+
+func compareSites(a, b nn.Site) int { return cmp.Or(a.Layer-b.Layer, cmp.Compare(a.Kind, b.Kind)) }
