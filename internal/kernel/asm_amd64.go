@@ -17,6 +17,9 @@ func boundsAVX2(x []float32) (lo, hi float32)
 func quantizeAVX2(dst []int8, x []float32, inverse, limit float32, zero int32)
 
 //go:noescape
+func sumBytesAVX2(words []float32) (sum int32)
+
+//go:noescape
 func softmaxAVX2(dst, src Matrix, scale float32)
 
 //go:noescape
@@ -55,6 +58,7 @@ var routinesAVX2 = vectorRoutines{
 	widen:         widenAVX2,
 	bounds:        boundsAVX2,
 	quantize:      quantizeAVX2,
+	sumBytes:      sumBytesAVX2,
 	softmax:       softmaxAVX2,
 	softmaxBack:   softmaxBackAVX2,
 	layerNorm:     layerNormAVX2,
@@ -71,24 +75,36 @@ var routinesAVX2 = vectorRoutines{
 //go:noescape
 func multiplyF32AVX2x16(job *stripJob)
 
+//go:noescape
+func peakF32AVX2(words int)
+
 var multiplierF32AVX2 = multiplier{
 	kernels:  []func(*stripJob){multiplyF32AVX2x16},
+	peak:     peakF32AVX2,
 	unsigned: false,
 }
 
 //go:noescape
 func multiplyInt8AVX2x16(job *stripJob)
 
+//go:noescape
+func peakInt8AVX2(words int)
+
 var multiplierInt8AVX2 = multiplier{
 	kernels:  []func(*stripJob){multiplyInt8AVX2x16},
+	peak:     peakInt8AVX2,
 	unsigned: false,
 }
 
 //go:noescape
 func multiplyVNNIAVX2x16(job *stripJob)
 
+//go:noescape
+func peakVNNIAVX2(words int)
+
 var multiplierVNNIAVX2 = multiplier{
 	kernels:  []func(*stripJob){multiplyVNNIAVX2x16},
+	peak:     peakVNNIAVX2,
 	unsigned: true,
 }
 
@@ -103,6 +119,9 @@ func boundsAVX512(x []float32) (lo, hi float32)
 
 //go:noescape
 func quantizeAVX512(dst []int8, x []float32, inverse, limit float32, zero int32)
+
+//go:noescape
+func sumBytesAVX512(words []float32) (sum int32)
 
 //go:noescape
 func softmaxAVX512(dst, src Matrix, scale float32)
@@ -143,6 +162,7 @@ var routinesAVX512 = vectorRoutines{
 	widen:         widenAVX512,
 	bounds:        boundsAVX512,
 	quantize:      quantizeAVX512,
+	sumBytes:      sumBytesAVX512,
 	softmax:       softmaxAVX512,
 	softmaxBack:   softmaxBackAVX512,
 	layerNorm:     layerNormAVX512,
@@ -168,8 +188,12 @@ func multiplyF32AVX512x48(job *stripJob)
 //go:noescape
 func multiplyF32AVX512x64(job *stripJob)
 
+//go:noescape
+func peakF32AVX512(words int)
+
 var multiplierF32AVX512 = multiplier{
 	kernels:  []func(*stripJob){multiplyF32AVX512x16, multiplyF32AVX512x32, multiplyF32AVX512x48, multiplyF32AVX512x64},
+	peak:     peakF32AVX512,
 	unsigned: false,
 }
 
@@ -185,8 +209,12 @@ func multiplyBF16AVX512x48(job *stripJob)
 //go:noescape
 func multiplyBF16AVX512x64(job *stripJob)
 
+//go:noescape
+func peakBF16AVX512(words int)
+
 var multiplierBF16AVX512 = multiplier{
 	kernels:  []func(*stripJob){multiplyBF16AVX512x16, multiplyBF16AVX512x32, multiplyBF16AVX512x48, multiplyBF16AVX512x64},
+	peak:     peakBF16AVX512,
 	unsigned: false,
 }
 
@@ -202,8 +230,12 @@ func multiplyVNNIAVX512x48(job *stripJob)
 //go:noescape
 func multiplyVNNIAVX512x64(job *stripJob)
 
+//go:noescape
+func peakVNNIAVX512(words int)
+
 var multiplierVNNIAVX512 = multiplier{
 	kernels:  []func(*stripJob){multiplyVNNIAVX512x16, multiplyVNNIAVX512x32, multiplyVNNIAVX512x48, multiplyVNNIAVX512x64},
+	peak:     peakVNNIAVX512,
 	unsigned: true,
 }
 

@@ -17,6 +17,9 @@ func boundsNEON(x []float32) (lo, hi float32)
 func quantizeNEON(dst []int8, x []float32, inverse, limit float32, zero int32)
 
 //go:noescape
+func sumBytesNEON(words []float32) (sum int32)
+
+//go:noescape
 func softmaxNEON(dst, src Matrix, scale float32)
 
 //go:noescape
@@ -55,6 +58,7 @@ var routinesNEON = vectorRoutines{
 	widen:         widenNEON,
 	bounds:        boundsNEON,
 	quantize:      quantizeNEON,
+	sumBytes:      sumBytesNEON,
 	softmax:       softmaxNEON,
 	softmaxBack:   softmaxBackNEON,
 	layerNorm:     layerNormNEON,
@@ -71,23 +75,35 @@ var routinesNEON = vectorRoutines{
 //go:noescape
 func multiplyF32NEONx16(job *stripJob)
 
+//go:noescape
+func peakF32NEON(words int)
+
 var multiplierF32NEON = multiplier{
 	kernels:  []func(*stripJob){multiplyF32NEONx16},
+	peak:     peakF32NEON,
 	unsigned: false,
 }
 
 //go:noescape
 func multiplyInt8NEONx16(job *stripJob)
 
+//go:noescape
+func peakInt8NEON(words int)
+
 var multiplierInt8NEON = multiplier{
 	kernels:  []func(*stripJob){multiplyInt8NEONx16},
+	peak:     peakInt8NEON,
 	unsigned: false,
 }
 
 //go:noescape
 func multiplyDotNEONx16(job *stripJob)
 
+//go:noescape
+func peakDotNEON(words int)
+
 var multiplierDotNEON = multiplier{
 	kernels:  []func(*stripJob){multiplyDotNEONx16},
+	peak:     peakDotNEON,
 	unsigned: false,
 }

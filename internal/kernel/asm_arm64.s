@@ -226,29 +226,104 @@ loop1:
 	BGT loop1
 	RET
 
-// func softmaxNEON(dst, src Matrix, scale float32)
-TEXT ·softmaxNEON(SB), NOSPLIT, $0-100
+// func sumBytesNEON(words []float32) (sum int32)
+TEXT ·sumBytesNEON(SB), NOSPLIT, $0-28
 	MOVD $constants<>+32(SB), R15
-	VLD1R (R15), [V31.S4]
+	VLD1R (R15), [V30.S4]
 	MOVD $constants<>+64(SB), R15
 	VLD1R (R15), [V29.S4]
 	MOVD $constants<>+96(SB), R15
 	VLD1R (R15), [V28.S4]
+	MOVD words_base+0(FP), R0
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	MOVD words_len+8(FP), R2
+	LSL $2, R2
+	MOVD R2, R3
+	AND $15, R3
+	SUB R3, R2
+	MOVD $masks<>+64(SB), R15
+	SUB R3, R15
+	FMOVQ 0(R15), F31
+	MOVD $0, R1
+	CMP $0, R2
+	BEQ skip1
+vector2:
+	WORD $0x3ce16801 // ldr q1, [x0, x1]
+	WORD $0x6e3e1c22 // eor v2.16b, v1.16b, v30.16b
+	WORD $0x4e3d1c43 // and v3.16b, v2.16b, v29.16b
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x4e3d1c44 // and v4.16b, v2.16b, v29.16b
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x4e3d1c45 // and v5.16b, v2.16b, v29.16b
+	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x4e3d1c46 // and v6.16b, v2.16b, v29.16b
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x6ebc8400 // sub v0.4s, v0.4s, v28.4s
+	ADD $16, R1
+	CMP R2, R1
+	BLT vector2
+skip1:
+	CMP $0, R3
+	BEQ skip3
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R1, R0, R15
+	VLD1.P 4(R15), V1.S[0]
+	CMP $4, R3
+	BEQ moved4
+	VLD1.P 4(R15), V1.S[1]
+	CMP $8, R3
+	BEQ moved4
+	VLD1.P 4(R15), V1.S[2]
+moved4:
+	WORD $0x6e3e1c22 // eor v2.16b, v1.16b, v30.16b
+	WORD $0x4e3d1c43 // and v3.16b, v2.16b, v29.16b
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x4e3d1c44 // and v4.16b, v2.16b, v29.16b
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x4e3d1c45 // and v5.16b, v2.16b, v29.16b
+	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x4e3d1c46 // and v6.16b, v2.16b, v29.16b
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	VUSHR $8, V2.S4, V2.S4
+	WORD $0x6ebc8400 // sub v0.4s, v0.4s, v28.4s
+skip3:
+	VEXT $8, V0.B16, V0.B16, V1.B16
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	VREV64 V0.S4, V1.S4
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	FMOVS F0, sum+24(FP)
+	RET
+
+// func softmaxNEON(dst, src Matrix, scale float32)
+TEXT ·softmaxNEON(SB), NOSPLIT, $0-100
 	MOVD $constants<>+128(SB), R15
-	VLD1R (R15), [V27.S4]
+	VLD1R (R15), [V31.S4]
 	MOVD $constants<>+160(SB), R15
-	VLD1R (R15), [V26.S4]
+	VLD1R (R15), [V29.S4]
 	MOVD $constants<>+192(SB), R15
-	VLD1R (R15), [V25.S4]
+	VLD1R (R15), [V28.S4]
 	MOVD $constants<>+224(SB), R15
-	VLD1R (R15), [V24.S4]
+	VLD1R (R15), [V27.S4]
 	MOVD $constants<>+256(SB), R15
-	VLD1R (R15), [V23.S4]
+	VLD1R (R15), [V26.S4]
 	MOVD $constants<>+288(SB), R15
-	VLD1R (R15), [V22.S4]
+	VLD1R (R15), [V25.S4]
 	MOVD $constants<>+320(SB), R15
-	VLD1R (R15), [V21.S4]
+	VLD1R (R15), [V24.S4]
 	MOVD $constants<>+352(SB), R15
+	VLD1R (R15), [V23.S4]
+	MOVD $constants<>+384(SB), R15
+	VLD1R (R15), [V22.S4]
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V21.S4]
+	MOVD $constants<>+448(SB), R15
 	VLD1R (R15), [V20.S4]
 	MOVD dst_Data_base+0(FP), R0
 	MOVD dst_Stride+40(FP), R1
@@ -553,9 +628,9 @@ skip9:
 
 // func layerNormNEON(dst, src Matrix, gain, bias []float32, eps float32)
 TEXT ·layerNormNEON(SB), NOSPLIT, $0-148
-	MOVD $constants<>+352(SB), R15
+	MOVD $constants<>+448(SB), R15
 	VLD1R (R15), [V30.S4]
-	MOVD $constants<>+320(SB), R15
+	MOVD $constants<>+416(SB), R15
 	VLD1R (R15), [V29.S4]
 	MOVD src_Data_base+48(FP), R0
 	MOVD src_Stride+88(FP), R1
@@ -717,9 +792,9 @@ skip12:
 
 // func layerNormBackNEON(dst, src, grad Matrix, gain []float32, eps float32)
 TEXT ·layerNormBackNEON(SB), NOSPLIT, $0-172
-	MOVD $constants<>+352(SB), R15
+	MOVD $constants<>+448(SB), R15
 	VLD1R (R15), [V30.S4]
-	MOVD $constants<>+320(SB), R15
+	MOVD $constants<>+416(SB), R15
 	VLD1R (R15), [V29.S4]
 	MOVD src_Data_base+48(FP), R0
 	MOVD src_Stride+88(FP), R1
@@ -995,37 +1070,37 @@ skip23:
 
 // func geluNEON(dst, src Matrix)
 TEXT ·geluNEON(SB), NOSPLIT, $0-96
-	MOVD $constants<>+384(SB), R15
-	VLD1R (R15), [V30.S4]
-	MOVD $constants<>+416(SB), R15
-	VLD1R (R15), [V29.S4]
-	MOVD $constants<>+448(SB), R15
-	VLD1R (R15), [V28.S4]
 	MOVD $constants<>+480(SB), R15
-	VLD1R (R15), [V27.S4]
+	VLD1R (R15), [V30.S4]
 	MOVD $constants<>+512(SB), R15
-	VLD1R (R15), [V26.S4]
+	VLD1R (R15), [V29.S4]
 	MOVD $constants<>+544(SB), R15
-	VLD1R (R15), [V25.S4]
+	VLD1R (R15), [V28.S4]
 	MOVD $constants<>+576(SB), R15
+	VLD1R (R15), [V27.S4]
+	MOVD $constants<>+608(SB), R15
+	VLD1R (R15), [V26.S4]
+	MOVD $constants<>+640(SB), R15
+	VLD1R (R15), [V25.S4]
+	MOVD $constants<>+672(SB), R15
 	VLD1R (R15), [V24.S4]
-	MOVD $constants<>+96(SB), R15
-	VLD1R (R15), [V23.S4]
-	MOVD $constants<>+128(SB), R15
-	VLD1R (R15), [V22.S4]
-	MOVD $constants<>+160(SB), R15
-	VLD1R (R15), [V21.S4]
 	MOVD $constants<>+192(SB), R15
-	VLD1R (R15), [V20.S4]
+	VLD1R (R15), [V23.S4]
 	MOVD $constants<>+224(SB), R15
-	VLD1R (R15), [V19.S4]
+	VLD1R (R15), [V22.S4]
 	MOVD $constants<>+256(SB), R15
-	VLD1R (R15), [V18.S4]
+	VLD1R (R15), [V21.S4]
 	MOVD $constants<>+288(SB), R15
-	VLD1R (R15), [V17.S4]
+	VLD1R (R15), [V20.S4]
 	MOVD $constants<>+320(SB), R15
-	VLD1R (R15), [V16.S4]
+	VLD1R (R15), [V19.S4]
 	MOVD $constants<>+352(SB), R15
+	VLD1R (R15), [V18.S4]
+	MOVD $constants<>+384(SB), R15
+	VLD1R (R15), [V17.S4]
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V16.S4]
+	MOVD $constants<>+448(SB), R15
 	VLD1R (R15), [V15.S4]
 	MOVD dst_Data_base+0(FP), R0
 	MOVD dst_Stride+40(FP), R1
@@ -1166,43 +1241,43 @@ skip4:
 
 // func geluBackNEON(dst, src, grad Matrix)
 TEXT ·geluBackNEON(SB), NOSPLIT, $0-144
-	MOVD $constants<>+384(SB), R15
-	VLD1R (R15), [V30.S4]
-	MOVD $constants<>+416(SB), R15
-	VLD1R (R15), [V29.S4]
-	MOVD $constants<>+448(SB), R15
-	VLD1R (R15), [V28.S4]
 	MOVD $constants<>+480(SB), R15
-	VLD1R (R15), [V27.S4]
+	VLD1R (R15), [V30.S4]
 	MOVD $constants<>+512(SB), R15
-	VLD1R (R15), [V26.S4]
+	VLD1R (R15), [V29.S4]
 	MOVD $constants<>+544(SB), R15
-	VLD1R (R15), [V25.S4]
+	VLD1R (R15), [V28.S4]
 	MOVD $constants<>+576(SB), R15
-	VLD1R (R15), [V24.S4]
-	MOVD $constants<>+96(SB), R15
-	VLD1R (R15), [V23.S4]
-	MOVD $constants<>+128(SB), R15
-	VLD1R (R15), [V22.S4]
-	MOVD $constants<>+160(SB), R15
-	VLD1R (R15), [V21.S4]
-	MOVD $constants<>+192(SB), R15
-	VLD1R (R15), [V20.S4]
-	MOVD $constants<>+224(SB), R15
-	VLD1R (R15), [V19.S4]
-	MOVD $constants<>+256(SB), R15
-	VLD1R (R15), [V18.S4]
-	MOVD $constants<>+288(SB), R15
-	VLD1R (R15), [V17.S4]
-	MOVD $constants<>+320(SB), R15
-	VLD1R (R15), [V16.S4]
+	VLD1R (R15), [V27.S4]
 	MOVD $constants<>+608(SB), R15
-	VLD1R (R15), [V15.S4]
+	VLD1R (R15), [V26.S4]
 	MOVD $constants<>+640(SB), R15
-	VLD1R (R15), [V14.S4]
+	VLD1R (R15), [V25.S4]
 	MOVD $constants<>+672(SB), R15
-	VLD1R (R15), [V13.S4]
+	VLD1R (R15), [V24.S4]
+	MOVD $constants<>+192(SB), R15
+	VLD1R (R15), [V23.S4]
+	MOVD $constants<>+224(SB), R15
+	VLD1R (R15), [V22.S4]
+	MOVD $constants<>+256(SB), R15
+	VLD1R (R15), [V21.S4]
+	MOVD $constants<>+288(SB), R15
+	VLD1R (R15), [V20.S4]
+	MOVD $constants<>+320(SB), R15
+	VLD1R (R15), [V19.S4]
+	MOVD $constants<>+352(SB), R15
+	VLD1R (R15), [V18.S4]
+	MOVD $constants<>+384(SB), R15
+	VLD1R (R15), [V17.S4]
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V16.S4]
 	MOVD $constants<>+704(SB), R15
+	VLD1R (R15), [V15.S4]
+	MOVD $constants<>+736(SB), R15
+	VLD1R (R15), [V14.S4]
+	MOVD $constants<>+768(SB), R15
+	VLD1R (R15), [V13.S4]
+	MOVD $constants<>+800(SB), R15
 	VLD1R (R15), [V12.S4]
 	MOVD dst_Data_base+0(FP), R0
 	MOVD dst_Stride+40(FP), R1
@@ -2050,6 +2125,64 @@ skip10:
 done2:
 	RET
 
+// func peakF32NEON(words int)
+TEXT ·peakF32NEON(SB), NOSPLIT, $0-8
+	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
+	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
+	WORD $0x6e2c1d8c // eor v12.16b, v12.16b, v12.16b
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	WORD $0x6e351eb5 // eor v21.16b, v21.16b, v21.16b
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	WORD $0x6e371ef7 // eor v23.16b, v23.16b, v23.16b
+	MOVD words+0(FP), R0
+loop1:
+	WORD $0x4f981300 // fmla v0.4s, v24.4s, v24.s[0]
+	WORD $0x4f981301 // fmla v1.4s, v24.4s, v24.s[0]
+	WORD $0x4f981302 // fmla v2.4s, v24.4s, v24.s[0]
+	WORD $0x4f981303 // fmla v3.4s, v24.4s, v24.s[0]
+	WORD $0x4f981304 // fmla v4.4s, v24.4s, v24.s[0]
+	WORD $0x4f981305 // fmla v5.4s, v24.4s, v24.s[0]
+	WORD $0x4f981306 // fmla v6.4s, v24.4s, v24.s[0]
+	WORD $0x4f981307 // fmla v7.4s, v24.4s, v24.s[0]
+	WORD $0x4f981308 // fmla v8.4s, v24.4s, v24.s[0]
+	WORD $0x4f981309 // fmla v9.4s, v24.4s, v24.s[0]
+	WORD $0x4f98130a // fmla v10.4s, v24.4s, v24.s[0]
+	WORD $0x4f98130b // fmla v11.4s, v24.4s, v24.s[0]
+	WORD $0x4f98130c // fmla v12.4s, v24.4s, v24.s[0]
+	WORD $0x4f98130d // fmla v13.4s, v24.4s, v24.s[0]
+	WORD $0x4f98130e // fmla v14.4s, v24.4s, v24.s[0]
+	WORD $0x4f98130f // fmla v15.4s, v24.4s, v24.s[0]
+	WORD $0x4f981310 // fmla v16.4s, v24.4s, v24.s[0]
+	WORD $0x4f981311 // fmla v17.4s, v24.4s, v24.s[0]
+	WORD $0x4f981312 // fmla v18.4s, v24.4s, v24.s[0]
+	WORD $0x4f981313 // fmla v19.4s, v24.4s, v24.s[0]
+	WORD $0x4f981314 // fmla v20.4s, v24.4s, v24.s[0]
+	WORD $0x4f981315 // fmla v21.4s, v24.4s, v24.s[0]
+	WORD $0x4f981316 // fmla v22.4s, v24.4s, v24.s[0]
+	WORD $0x4f981317 // fmla v23.4s, v24.4s, v24.s[0]
+	SUB $1, R0
+	CMP $0, R0
+	BGT loop1
+	RET
+
 // func multiplyInt8NEONx16(job *stripJob)
 TEXT ·multiplyInt8NEONx16(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
@@ -2700,6 +2833,136 @@ skip10:
 done2:
 	RET
 
+// func peakInt8NEON(words int)
+TEXT ·peakInt8NEON(SB), NOSPLIT, $0-8
+	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
+	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
+	WORD $0x6e2c1d8c // eor v12.16b, v12.16b, v12.16b
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	WORD $0x6e351eb5 // eor v21.16b, v21.16b, v21.16b
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	WORD $0x6e371ef7 // eor v23.16b, v23.16b, v23.16b
+	MOVD words+0(FP), R0
+loop1:
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b20 // sadalp v0.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b21 // sadalp v1.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b22 // sadalp v2.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b23 // sadalp v3.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b24 // sadalp v4.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b25 // sadalp v5.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b26 // sadalp v6.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b27 // sadalp v7.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b28 // sadalp v8.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b29 // sadalp v9.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2a // sadalp v10.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2b // sadalp v11.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2c // sadalp v12.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2d // sadalp v13.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2e // sadalp v14.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b2f // sadalp v15.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b30 // sadalp v16.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b31 // sadalp v17.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b32 // sadalp v18.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b33 // sadalp v19.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b34 // sadalp v20.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b36 // sadalp v22.4s, v25.8h
+	WORD $0x0e38c319 // smull v25.8h, v24.8b, v24.8b
+	WORD $0x4e38c31a // smull2 v26.8h, v24.16b, v24.16b
+	WORD $0x4e7abf39 // addp v25.8h, v25.8h, v26.8h
+	WORD $0x4e606b37 // sadalp v23.4s, v25.8h
+	SUB $1, R0
+	CMP $0, R0
+	BGT loop1
+	RET
+
 // func multiplyDotNEONx16(job *stripJob)
 TEXT ·multiplyDotNEONx16(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0
@@ -3272,95 +3535,165 @@ skip10:
 done2:
 	RET
 
+// func peakDotNEON(words int)
+TEXT ·peakDotNEON(SB), NOSPLIT, $0-8
+	WORD $0x6e381f18 // eor v24.16b, v24.16b, v24.16b
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
+	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
+	WORD $0x6e2c1d8c // eor v12.16b, v12.16b, v12.16b
+	WORD $0x6e2d1dad // eor v13.16b, v13.16b, v13.16b
+	WORD $0x6e2e1dce // eor v14.16b, v14.16b, v14.16b
+	WORD $0x6e2f1def // eor v15.16b, v15.16b, v15.16b
+	WORD $0x6e301e10 // eor v16.16b, v16.16b, v16.16b
+	WORD $0x6e311e31 // eor v17.16b, v17.16b, v17.16b
+	WORD $0x6e321e52 // eor v18.16b, v18.16b, v18.16b
+	WORD $0x6e331e73 // eor v19.16b, v19.16b, v19.16b
+	WORD $0x6e341e94 // eor v20.16b, v20.16b, v20.16b
+	WORD $0x6e351eb5 // eor v21.16b, v21.16b, v21.16b
+	WORD $0x6e361ed6 // eor v22.16b, v22.16b, v22.16b
+	WORD $0x6e371ef7 // eor v23.16b, v23.16b, v23.16b
+	MOVD words+0(FP), R0
+loop1:
+	WORD $0x4f98e300 // sdot v0.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e301 // sdot v1.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e302 // sdot v2.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e303 // sdot v3.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e304 // sdot v4.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e305 // sdot v5.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e306 // sdot v6.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e307 // sdot v7.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e308 // sdot v8.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e309 // sdot v9.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30a // sdot v10.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30b // sdot v11.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30c // sdot v12.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30d // sdot v13.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30e // sdot v14.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e30f // sdot v15.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e310 // sdot v16.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e311 // sdot v17.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e312 // sdot v18.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e313 // sdot v19.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e314 // sdot v20.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e315 // sdot v21.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e316 // sdot v22.4s, v24.16b, v24.4b[0]
+	WORD $0x4f98e317 // sdot v23.4s, v24.16b, v24.4b[0]
+	SUB $1, R0
+	CMP $0, R0
+	BGT loop1
+	RET
+
 DATA constants<>+0(SB)/8, $0xffff0000ffff0000
 DATA constants<>+8(SB)/8, $0xffff0000ffff0000
 DATA constants<>+16(SB)/8, $0xffff0000ffff0000
 DATA constants<>+24(SB)/8, $0xffff0000ffff0000
-DATA constants<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+64(SB)/8, $0xff800000ff800000
-DATA constants<>+72(SB)/8, $0xff800000ff800000
-DATA constants<>+80(SB)/8, $0xff800000ff800000
-DATA constants<>+88(SB)/8, $0xff800000ff800000
-DATA constants<>+96(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+104(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+112(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+120(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+128(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+136(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+144(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+152(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+160(SB)/8, $0x3aaddd143aaddd14
-DATA constants<>+168(SB)/8, $0x3aaddd143aaddd14
-DATA constants<>+176(SB)/8, $0x3aaddd143aaddd14
-DATA constants<>+184(SB)/8, $0x3aaddd143aaddd14
-DATA constants<>+192(SB)/8, $0x3c1e75483c1e7548
-DATA constants<>+200(SB)/8, $0x3c1e75483c1e7548
-DATA constants<>+208(SB)/8, $0x3c1e75483c1e7548
-DATA constants<>+216(SB)/8, $0x3c1e75483c1e7548
-DATA constants<>+224(SB)/8, $0x3d635ba93d635ba9
-DATA constants<>+232(SB)/8, $0x3d635ba93d635ba9
-DATA constants<>+240(SB)/8, $0x3d635ba93d635ba9
-DATA constants<>+248(SB)/8, $0x3d635ba93d635ba9
-DATA constants<>+256(SB)/8, $0x3e75fcde3e75fcde
-DATA constants<>+264(SB)/8, $0x3e75fcde3e75fcde
-DATA constants<>+272(SB)/8, $0x3e75fcde3e75fcde
-DATA constants<>+280(SB)/8, $0x3e75fcde3e75fcde
-DATA constants<>+288(SB)/8, $0x3f3172153f317215
-DATA constants<>+296(SB)/8, $0x3f3172153f317215
-DATA constants<>+304(SB)/8, $0x3f3172153f317215
-DATA constants<>+312(SB)/8, $0x3f3172153f317215
-DATA constants<>+320(SB)/8, $0x3f8000003f800000
-DATA constants<>+328(SB)/8, $0x3f8000003f800000
-DATA constants<>+336(SB)/8, $0x3f8000003f800000
-DATA constants<>+344(SB)/8, $0x3f8000003f800000
-DATA constants<>+384(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+392(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+400(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+408(SB)/8, $0x7fffffff7fffffff
-DATA constants<>+416(SB)/8, $0xba03d316ba03d316
-DATA constants<>+424(SB)/8, $0xba03d316ba03d316
-DATA constants<>+432(SB)/8, $0xba03d316ba03d316
-DATA constants<>+440(SB)/8, $0xba03d316ba03d316
-DATA constants<>+448(SB)/8, $0x3bef3a8a3bef3a8a
-DATA constants<>+456(SB)/8, $0x3bef3a8a3bef3a8a
-DATA constants<>+464(SB)/8, $0x3bef3a8a3bef3a8a
-DATA constants<>+472(SB)/8, $0x3bef3a8a3bef3a8a
-DATA constants<>+480(SB)/8, $0xbd5694debd5694de
-DATA constants<>+488(SB)/8, $0xbd5694debd5694de
-DATA constants<>+496(SB)/8, $0xbd5694debd5694de
-DATA constants<>+504(SB)/8, $0xbd5694debd5694de
-DATA constants<>+512(SB)/8, $0xbeeb324ebeeb324e
-DATA constants<>+520(SB)/8, $0xbeeb324ebeeb324e
-DATA constants<>+528(SB)/8, $0xbeeb324ebeeb324e
-DATA constants<>+536(SB)/8, $0xbeeb324ebeeb324e
-DATA constants<>+544(SB)/8, $0xbf935644bf935644
-DATA constants<>+552(SB)/8, $0xbf935644bf935644
-DATA constants<>+560(SB)/8, $0xbf935644bf935644
-DATA constants<>+568(SB)/8, $0xbf935644bf935644
-DATA constants<>+576(SB)/8, $0xbf800000bf800000
-DATA constants<>+584(SB)/8, $0xbf800000bf800000
-DATA constants<>+592(SB)/8, $0xbf800000bf800000
-DATA constants<>+600(SB)/8, $0xbf800000bf800000
-DATA constants<>+608(SB)/8, $0x3f0000003f000000
-DATA constants<>+616(SB)/8, $0x3f0000003f000000
-DATA constants<>+624(SB)/8, $0x3f0000003f000000
-DATA constants<>+632(SB)/8, $0x3f0000003f000000
-DATA constants<>+640(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+648(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+656(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+664(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+672(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+680(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+688(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+696(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+704(SB)/8, $0x8000000080000000
-DATA constants<>+712(SB)/8, $0x8000000080000000
-DATA constants<>+720(SB)/8, $0x8000000080000000
-DATA constants<>+728(SB)/8, $0x8000000080000000
-GLOBL constants<>(SB), RODATA|NOPTR, $736
+DATA constants<>+32(SB)/8, $0x8080808080808080
+DATA constants<>+40(SB)/8, $0x8080808080808080
+DATA constants<>+48(SB)/8, $0x8080808080808080
+DATA constants<>+56(SB)/8, $0x8080808080808080
+DATA constants<>+64(SB)/8, $0x000000ff000000ff
+DATA constants<>+72(SB)/8, $0x000000ff000000ff
+DATA constants<>+80(SB)/8, $0x000000ff000000ff
+DATA constants<>+88(SB)/8, $0x000000ff000000ff
+DATA constants<>+96(SB)/8, $0x0000020000000200
+DATA constants<>+104(SB)/8, $0x0000020000000200
+DATA constants<>+112(SB)/8, $0x0000020000000200
+DATA constants<>+120(SB)/8, $0x0000020000000200
+DATA constants<>+128(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+136(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+144(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+152(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+160(SB)/8, $0xff800000ff800000
+DATA constants<>+168(SB)/8, $0xff800000ff800000
+DATA constants<>+176(SB)/8, $0xff800000ff800000
+DATA constants<>+184(SB)/8, $0xff800000ff800000
+DATA constants<>+192(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+200(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+208(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+216(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+224(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+232(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+240(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+248(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+256(SB)/8, $0x3aaddd143aaddd14
+DATA constants<>+264(SB)/8, $0x3aaddd143aaddd14
+DATA constants<>+272(SB)/8, $0x3aaddd143aaddd14
+DATA constants<>+280(SB)/8, $0x3aaddd143aaddd14
+DATA constants<>+288(SB)/8, $0x3c1e75483c1e7548
+DATA constants<>+296(SB)/8, $0x3c1e75483c1e7548
+DATA constants<>+304(SB)/8, $0x3c1e75483c1e7548
+DATA constants<>+312(SB)/8, $0x3c1e75483c1e7548
+DATA constants<>+320(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+328(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+336(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+344(SB)/8, $0x3d635ba93d635ba9
+DATA constants<>+352(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+360(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+368(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+376(SB)/8, $0x3e75fcde3e75fcde
+DATA constants<>+384(SB)/8, $0x3f3172153f317215
+DATA constants<>+392(SB)/8, $0x3f3172153f317215
+DATA constants<>+400(SB)/8, $0x3f3172153f317215
+DATA constants<>+408(SB)/8, $0x3f3172153f317215
+DATA constants<>+416(SB)/8, $0x3f8000003f800000
+DATA constants<>+424(SB)/8, $0x3f8000003f800000
+DATA constants<>+432(SB)/8, $0x3f8000003f800000
+DATA constants<>+440(SB)/8, $0x3f8000003f800000
+DATA constants<>+480(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+488(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+496(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+504(SB)/8, $0x7fffffff7fffffff
+DATA constants<>+512(SB)/8, $0xba03d316ba03d316
+DATA constants<>+520(SB)/8, $0xba03d316ba03d316
+DATA constants<>+528(SB)/8, $0xba03d316ba03d316
+DATA constants<>+536(SB)/8, $0xba03d316ba03d316
+DATA constants<>+544(SB)/8, $0x3bef3a8a3bef3a8a
+DATA constants<>+552(SB)/8, $0x3bef3a8a3bef3a8a
+DATA constants<>+560(SB)/8, $0x3bef3a8a3bef3a8a
+DATA constants<>+568(SB)/8, $0x3bef3a8a3bef3a8a
+DATA constants<>+576(SB)/8, $0xbd5694debd5694de
+DATA constants<>+584(SB)/8, $0xbd5694debd5694de
+DATA constants<>+592(SB)/8, $0xbd5694debd5694de
+DATA constants<>+600(SB)/8, $0xbd5694debd5694de
+DATA constants<>+608(SB)/8, $0xbeeb324ebeeb324e
+DATA constants<>+616(SB)/8, $0xbeeb324ebeeb324e
+DATA constants<>+624(SB)/8, $0xbeeb324ebeeb324e
+DATA constants<>+632(SB)/8, $0xbeeb324ebeeb324e
+DATA constants<>+640(SB)/8, $0xbf935644bf935644
+DATA constants<>+648(SB)/8, $0xbf935644bf935644
+DATA constants<>+656(SB)/8, $0xbf935644bf935644
+DATA constants<>+664(SB)/8, $0xbf935644bf935644
+DATA constants<>+672(SB)/8, $0xbf800000bf800000
+DATA constants<>+680(SB)/8, $0xbf800000bf800000
+DATA constants<>+688(SB)/8, $0xbf800000bf800000
+DATA constants<>+696(SB)/8, $0xbf800000bf800000
+DATA constants<>+704(SB)/8, $0x3f0000003f000000
+DATA constants<>+712(SB)/8, $0x3f0000003f000000
+DATA constants<>+720(SB)/8, $0x3f0000003f000000
+DATA constants<>+728(SB)/8, $0x3f0000003f000000
+DATA constants<>+736(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+744(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+752(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+760(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+768(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+776(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+784(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+792(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+800(SB)/8, $0x8000000080000000
+DATA constants<>+808(SB)/8, $0x8000000080000000
+DATA constants<>+816(SB)/8, $0x8000000080000000
+DATA constants<>+824(SB)/8, $0x8000000080000000
+GLOBL constants<>(SB), RODATA|NOPTR, $832
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff

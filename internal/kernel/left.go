@@ -17,6 +17,9 @@ type Left struct {
 // row must be converted before a product reads it; otherwise l aliases a.
 func (l *Left) Reset(prec Precision, a Matrix) {
 	a.mustBe(a.Rows, a.Cols)
+	if a.Rows > 1 && a.Stride < a.Cols {
+		panic("kernel: the rows of a left operand overlap")
+	}
 	l.prec, l.source, l.words = prec, a, a
 	if !l.NeedsConvert() {
 		return

@@ -90,17 +90,9 @@ func (p *Packed) quantizeRows(first int, words, rows Matrix) {
 		p.scales[first+i] = QuantizeRow(view[int8](row), rows.Row(i))
 		for block := range p.sums.Rows {
 			part := row[block*blockWords : min((block+1)*blockWords, len(row))]
-			view[int32](p.sums.Row(block))[first+i] = sumBytes(part)
+			view[int32](p.sums.Row(block))[first+i] = active.sumBytes(part)
 		}
 	}
-}
-
-// sumBytes adds up the signed bytes of words.
-func sumBytes(words []float32) (sum int32) {
-	for _, q := range view[int8](words) {
-		sum += int32(q)
-	}
-	return sum
 }
 
 // SetColumns is SetRows for rows given transposed: wt is k by their number. It

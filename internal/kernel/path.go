@@ -29,6 +29,7 @@ type vectorRoutines struct {
 	widen         func(dst, src Matrix)
 	bounds        func(x []float32) (lo, hi float32)
 	quantize      func(dst []int8, x []float32, inverse, limit float32, zero int32) // whole vectors only
+	sumBytes      func(words []float32) int32
 	softmax       func(dst, src Matrix, scale float32)
 	softmaxBack   func(dst, probs, grad Matrix, scale float32)
 	layerNorm     func(dst, src Matrix, gain, bias []float32, eps float32)
@@ -43,6 +44,7 @@ type vectorRoutines struct {
 // A multiplier is the family of micro-kernels for one precision.
 type multiplier struct {
 	kernels  []func(*stripJob) // kernel i is (i+1)*tileColumns wide; the last spans a strip
+	peak     func(words int)   // a whole tile's arithmetic alone: the benchmarks' yardstick
 	unsigned bool              // int8 activations are stored with 128 added
 }
 

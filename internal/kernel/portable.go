@@ -13,7 +13,7 @@ var portable = path{
 	supported: true,
 	vectorRoutines: vectorRoutines{
 		lanes:     1,
-		transpose: transposeGo, widen: widenGo, bounds: boundsGo, quantize: quantizeGo,
+		transpose: transposeGo, widen: widenGo, bounds: boundsGo, quantize: quantizeGo, sumBytes: sumBytesGo,
 		softmax: softmaxGo, softmaxBack: softmaxBackGo,
 		layerNorm: layerNormGo, layerNormBack: layerNormBackGo,
 		gelu: geluGo, geluBack: geluBackGo,
@@ -148,6 +148,13 @@ func quantizeGo(dst []int8, x []float32, inverse, limit float32, zero int32) {
 	for i, v := range x {
 		dst[i] = int8(int32(math.RoundToEven(float64(min(v*inverse, limit)))) + zero)
 	}
+}
+
+func sumBytesGo(words []float32) (sum int32) {
+	for _, q := range view[int8](words) {
+		sum += int32(q)
+	}
+	return sum
 }
 
 func softmaxGo(dst, src Matrix, scale float32) {

@@ -196,6 +196,7 @@ func TestMistakesPanicBeforeAssemblyRuns(t *testing.T) {
 		"rows past the end": product(func(p *Product) { p.Block(0, 7, 0, 64, &s) }),
 		"inside a panel":    product(func(p *Product) { p.Block(0, 6, 16, 64, &s) }),
 		"too many weights":  product(func(p *Product) { p.W.SetRows(0, dense(65, 8), &s) }),
+		"overlapping rows":  func() { new(Left).Reset(F32, Matrix{short.Data, 4, 16, 8}) },
 		"short input":       func() { GELU(dense(4, 16), short) },
 		"negative stride":   func() { GELU(dense(4, 16), Matrix{short.Data, 4, 16, -16}) },
 		"short gain":        func() { LayerNorm(dense(1, 16), dense(1, 16), Floats(15), Floats(16), 1) },

@@ -82,12 +82,13 @@ type machine interface {
 	integer(o op, dst, src gpr)
 	loadInt(dst gpr, from string)
 	jumpIf(a gpr, c condition, b gpr, label string)
-	// prefetch fetches a line into the cache of that level, 1 or 2.
-	prefetch(level int, at address)
+	// prefetch brings a line into the second-level cache.
+	prefetch(at gpr)
 	leave()
 
 	binary(o op, dst, a, b vec)
 	unary(o op, dst, a vec)
+	// shiftLanes shifts left, or right if bits is negative.
 	shiftLanes(dst, a vec, bits int)
 	// horner does p = p*x + c.
 	horner(p, x, c vec)

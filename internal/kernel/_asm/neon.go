@@ -70,10 +70,8 @@ func (n *neon) pointer(at address) gpr {
 	return neonSpare
 }
 
-func (n *neon) prefetch(level int, at address) {
-	n.f.emit("PRFM (%s), PLDL%dKEEP", n.pointer(at), level)
-}
-func (n *neon) leave() { n.f.emit("RET") }
+func (n *neon) prefetch(at gpr) { n.f.emit("PRFM (%s), PLDL2KEEP", at) }
+func (n *neon) leave()          { n.f.emit("RET") }
 
 var neonForms = map[op]string{
 	add: "fadd", sub: "fsub", mul: "fmul", div: "fdiv", maximum: "fmax", minimum: "fmin",
@@ -95,7 +93,11 @@ func (n *neon) unary(o op, dst, a vec) {
 }
 
 func (n *neon) shiftLanes(dst, a vec, bits int) {
-	n.f.emit("VSHL $%d, V%d.S4, V%d.S4", bits, a.n, dst.n)
+	name := "VSHL"
+	if bits < 0 {
+		name, bits = "VUSHR", -bits
+	}
+	n.f.emit("%s $%d, V%d.S4, V%d.S4", name, bits, a.n, dst.n)
 }
 
 func (n *neon) horner(p, x, c vec) {
@@ -184,22 +186,17 @@ func loadWord(f *function, at address) vec {
 }
 
 // byElement is the step for an instruction that multiplies by one lane.
-func byElement(form string) func(*function, []vec, []vec, address) {
-	return func(f *function, sums, w []vec, at address) {
-		a := loadWord(f, at)
-		for j, sum := range sums {
-			f.emit("%s", arm64(form, sum.n, w[j].n, a.n))
-		}
-	}
+func byElement(form string) func(*function, []vec, []vec, vec) {
+	return oneInstruction(func(f *function, sum, a, w vec) { f.emit("%s", arm64(form, sum.n, w.n, a.n)) })
 }
 
 var (
-	neonF32 = arithmetic{step: byElement("fmla element")}
-	neonDot = arithmetic{quantised: true, step: byElement("sdot element")}
+	neonF32 = arithmetic{load: loadWord, step: byElement("fmla element")}
+	neonDot = arithmetic{quantised: true, load: loadWord, step: byElement("sdot element")}
 
 	// Without SDOT, pairs of products are summed in 16 bits, which hold 2*128*127.
-	neonInt8 = arithmetic{quantised: true, step: func(f *function, sums, w []vec, at address) {
-		n, a, low, high := f.machine.(*neon), f.spread(at), f.vec(), f.vec()
+	neonInt8 = arithmetic{quantised: true, step: func(f *function, sums, w []vec, a vec) {
+		n, low, high := f.machine.(*neon), f.vec(), f.vec()
 		for j, sum := range sums {
 			n.encoded("smull", low.n, w[j].n, a.n)
 			n.encoded("smull2", high.n, w[j].n, a.n)

@@ -88,6 +88,22 @@ func quantize(f *function) {
 	})
 }
 
+// sumBytes adds 128 to each byte, to sum them as unsigned, and takes it off again.
+func sumBytes(f *function) {
+	words, total := f.slice("words"), f.zeros()
+	f.setWidth("words_len")
+	f.eachVector(func() {
+		v := f.result(xor, f.read(words), f.constant(0x80808080))
+		for range 4 {
+			f.apply(addInt, total, f.result(and, v, f.constant(0xff)))
+			f.shiftLanes(v, v, -8)
+		}
+		f.apply(subInt, total, f.constant(4*128))
+	})
+	f.reduce(addInt, total)
+	f.storeFirst(f.arg("sum"), total)
+}
+
 // The rest is for AVX-512 with BF16 only.
 
 // readBF16 rounds the current vector of a row into the lower half of a register.

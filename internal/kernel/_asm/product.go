@@ -1,6 +1,9 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 const (
 	tileRows    = 6
@@ -13,19 +16,48 @@ type arithmetic struct {
 	unsigned  bool // the activations have 128 added
 	// reloads is set where step has no registers to spare for the weights, and takes them in memory.
 	reloads bool
-	// step adds the product of the word at a and each of w to each of sums.
-	step func(f *function, sums, w []vec, a address)
+	// load fetches a word of activations. By default it is broadcast.
+	load func(f *function, at address) vec
+	// step adds the product of a and each of w to each of sums.
+	step func(f *function, sums, w []vec, a vec)
+}
+
+// oneInstruction is the step where an instruction does it all.
+func oneInstruction(instruction func(f *function, sum, a, w vec)) func(*function, []vec, []vec, vec) {
+	return func(f *function, sums, w []vec, a vec) {
+		for j, sum := range sums {
+			instruction(f, sum, a, w[j])
+		}
+	}
+}
+
+// peak writes a loop that does the arithmetic for one word of the widest tile
+// in each turn, and nothing else.
+func peak(f *function, ar arithmetic) {
+	sums, a := f.vecs(tileRows*f.strip/f.lanes), f.zeros()
+	w := a
+	if ar.reloads {
+		w = f.constant(0)
+	}
+	for _, v := range sums {
+		f.clear(v)
+	}
+	f.repeat(f.intFrom(f.arg("words")), func() { ar.step(f, sums, slices.Repeat([]vec{w}, len(sums)), a) })
 }
 
 // multiplier writes a micro-kernel for each width, and the table of them.
 func (file *file) multiplier(t target, kind string, ar arithmetic) {
+	if ar.load == nil {
+		ar.load = (*function).spread
+	}
 	kernels := ""
 	for width := tileColumns; width <= t.strip; width += tileColumns {
 		name := fmt.Sprintf("multiply%s%sx%d", kind, t.name, width)
 		file.function(t, name, "(job *stripJob)", func(f *function) { multiply(f, ar, width/t.lanes) })
 		kernels += name + ","
 	}
-	fmt.Fprintf(&file.declarations, "\nvar multiplier%s%s = multiplier{\nkernels: []func(*stripJob){%s},\nunsigned: %t,\n}\n",
+	file.function(t, "peak"+kind+t.name, "(words int)", func(f *function) { peak(f, ar) })
+	fmt.Fprintf(&file.declarations, "\nvar multiplier%s%s = multiplier{\nkernels: []func(*stripJob){%s},\npeak: peak%[1]s%[2]s,\nunsigned: %[4]t,\n}\n",
 		kind, t.name, kernels, ar.unsigned)
 }
 
@@ -113,7 +145,7 @@ func (k *kernel) words(count int, ends [tileRows]gpr, index, w, ahead gpr) {
 		k.emit("PCALIGN $32")
 		loop := k.here("words")
 		if ahead != "" {
-			k.prefetch(2, address{base: k.upcoming})
+			k.prefetch(k.upcoming)
 			k.integer(add, k.upcoming, ahead)
 		}
 		for word := range count {
@@ -126,9 +158,8 @@ func (k *kernel) words(count int, ends [tileRows]gpr, index, w, ahead gpr) {
 					}
 				}
 				for i, sums := range k.sums {
-					k.scope(func() {
-						k.arithmetic.step(k.function, sums, weights, address{base: ends[i], index: index, offset: 4 * word})
-					})
+					at := address{base: ends[i], index: index, offset: 4 * word}
+					k.scope(func() { k.arithmetic.step(k.function, sums, weights, k.arithmetic.load(k.function, at)) })
 				}
 			})
 		}

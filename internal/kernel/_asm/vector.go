@@ -17,6 +17,7 @@ func (file *file) vectorRoutines(t target) {
 		{"widen(dst, src Matrix)", widen},
 		{"bounds(x []float32) (lo, hi float32)", bounds},
 		{"quantize(dst []int8, x []float32, inverse, limit float32, zero int32)", quantize},
+		{"sumBytes(words []float32) (sum int32)", sumBytes},
 		{"softmax(dst, src Matrix, scale float32)", softmax},
 		{"softmaxBack(dst, probs, grad Matrix, scale float32)", softmaxBack},
 		{"layerNorm(dst, src Matrix, gain, bias []float32, eps float32)", layerNorm},

@@ -10,7 +10,7 @@ var x86GPRs = []gpr{"AX", "BX", "CX", "DX", "SI", "DI", "R8", "R9", "R10", "R11"
 
 var (
 	avx2   = target{name: "AVX2", lanes: 8, vectors: 16, gprs: x86GPRs, strip: 16, unroll: 4, newMachine: newX86}
-	avx512 = target{name: "AVX512", lanes: 16, vectors: 32, gprs: x86GPRs, strip: 64, unroll: 2, newMachine: newX86}
+	avx512 = target{name: "AVX512", lanes: 16, vectors: 32, gprs: x86GPRs, strip: 64, unroll: 1, newMachine: newX86}
 )
 
 // x86 is the machine for AVX2 with FMA, and for AVX-512 F, BW, DQ and VL.
@@ -76,7 +76,7 @@ func (x *x86) jumpIf(a gpr, c condition, b gpr, label string) {
 	x.instruction("J"+string(c), label)
 }
 
-func (x *x86) prefetch(level int, at address) { x.instruction(fmt.Sprint("PREFETCHT", level-1), at) }
+func (x *x86) prefetch(at gpr) { x.instruction("PREFETCHT1", address{base: at}) }
 
 func (x *x86) leave() {
 	x.f.emit("VZEROUPPER")
@@ -94,9 +94,16 @@ func (x *x86) binary(o op, dst, a, b vec) {
 	x.f.scope(func() { x.instruction(x86Names[o], b, x.f.inRegister(a), dst) })
 }
 
-func (x *x86) unary(o op, dst, a vec)          { x.instruction(x86Names[o], a, dst) }
-func (x *x86) shiftLanes(dst, a vec, bits int) { x.instruction("VPSLLD", imm(bits), a, dst) }
-func (x *x86) horner(p, v, c vec)              { x.instruction("VFMADD213PS", c, v, p) }
+func (x *x86) unary(o op, dst, a vec) { x.instruction(x86Names[o], a, dst) }
+func (x *x86) horner(p, v, c vec)     { x.instruction("VFMADD213PS", c, v, p) }
+
+func (x *x86) shiftLanes(dst, a vec, bits int) {
+	if bits < 0 {
+		x.instruction("VPSRLD", imm(-bits), a, dst)
+	} else {
+		x.instruction("VPSLLD", imm(bits), a, dst)
+	}
+}
 
 func (x *x86) swap(dst, a vec, distance int) {
 	const neighbours, halves = 0b10_11_00_01, 0b01_00_11_10
@@ -184,20 +191,10 @@ func (x *x86) fillPastTail(dst, fill vec) {
 	x.f.scope(func() { x.instruction("VBLENDVPS", x.mask, dst, x.f.inRegister(fill), dst) })
 }
 
-// broadcasting is the step that broadcasts the word and gives it to one instruction.
-func broadcasting(instruction func(f *function, sum, a, w vec)) func(*function, []vec, []vec, address) {
-	return func(f *function, sums, w []vec, at address) {
-		a := f.spread(at)
-		for j, sum := range sums {
-			instruction(f, sum, a, w[j])
-		}
-	}
-}
-
 var (
-	x86F32  = arithmetic{step: broadcasting(func(f *function, sum, a, w vec) { f.binary(mulAdd, sum, a, w) })}
-	x86BF16 = arithmetic{step: broadcasting(func(f *function, sum, a, w vec) { f.emit("%s", vdpbf16ps(sum.n, a.n, w.n)) })}
-	x86VNNI = arithmetic{quantised: true, unsigned: true, step: broadcasting(func(f *function, sum, a, w vec) {
+	x86F32  = arithmetic{step: oneInstruction(func(f *function, sum, a, w vec) { f.binary(mulAdd, sum, a, w) })}
+	x86BF16 = arithmetic{step: oneInstruction(func(f *function, sum, a, w vec) { f.emit("%s", vdpbf16ps(sum.n, a.n, w.n)) })}
+	x86VNNI = arithmetic{quantised: true, unsigned: true, step: oneInstruction(func(f *function, sum, a, w vec) {
 		if f.lanes == 16 {
 			f.emit("VPDPBUSD Z%d, Z%d, Z%d", w.n, a.n, sum.n)
 		} else {
@@ -207,8 +204,8 @@ var (
 
 	// Without VNNI, pairs of products are summed in 16 bits. Moving the sign of
 	// the activation to the weight keeps that below 2*128*127, so it never saturates.
-	x86SignedInt8 = arithmetic{quantised: true, reloads: true, step: func(f *function, sums, w []vec, at address) {
-		x, a, size, t := f.machine.(*x86), f.spread(at), f.vec(), f.vec()
+	x86SignedInt8 = arithmetic{quantised: true, reloads: true, step: func(f *function, sums, w []vec, a vec) {
+		x, size, t := f.machine.(*x86), f.vec(), f.vec()
 		x.instruction("VPABSB", a, size)
 		for j, sum := range sums {
 			f.load(t, *w[j].memory)
