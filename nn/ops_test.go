@@ -40,7 +40,7 @@ func TestOpGradients(t *testing.T) {
 		"Mul":           {func(t *Tape, x in) Tensor { return t.Mul(x[0], x[1]) }, [][]int{rows, {9}}},
 		"Div":           {func(t *Tape, x in) Tensor { return t.Div(x[0], t.Shift(x[1], 2)) }, [][]int{rows, rows}},
 		"Log":           {func(t *Tape, x in) Tensor { return t.Log(t.Shift(x[0], 2)) }, [][]int{rows}},
-		"Clamp":         {func(t *Tape, x in) Tensor { return t.Clamp(x[0], -.5, .5) }, [][]int{{12}}},
+		"Clamp":         {func(t *Tape, x in) Tensor { return t.Clamp(x[0], -.6, .6) }, [][]int{{12}}},
 		"Sum":           {func(t *Tape, x in) Tensor { return t.Sum(x[0], -1) }, [][]int{rows}},
 		"Mean":          {func(t *Tape, x in) Tensor { return t.Mean(x[0], 1) }, [][]int{rows}},
 		"Distance":      {func(t *Tape, x in) Tensor { return t.Distance(x[0], x[1]) }, [][]int{{3, 9}, {1, 9}}},

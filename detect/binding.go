@@ -1,0 +1,65 @@
+package detect
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+// ErrMismatch means that a calibration was made for other weights or settings, so its rate of false alarms wouldn't hold.
+var ErrMismatch = errors.New("the calibration doesn't fit")
+
+// A binding is all that clean scores depend on. F32 and BF16 share one, as a calibration made on one CPU must serve on another.
+type binding struct {
+	Model      string            `json:"model"`
+	Int8       bool              `json:"int8"`
+	Hooks      string            `json:"hooks,omitempty"`
+	Preprocess pixels.Preprocess `json:"preprocess"`
+	Rule       string            `json:"rule"`
+	Detectors  []detectorBinding `json:"detectors"`
+}
+
+type detectorBinding struct {
+	Name     string `json:"name"`
+	Settings string `json:"settings"`
+}
+
+func (d detectorBinding) String() string { return d.Name + " (" + d.Settings + ")" }
+
+func bind(c Config) binding {
+	info := c.Model.Info()
+	b := binding{Model: info.ID, Int8: info.Precision == nn.Int8, Hooks: info.Hooks, Preprocess: info.Preprocess, Rule: c.Rule.String()}
+	for _, d := range c.Detectors {
+		bound := detectorBinding{Name: d.Name()}
+		if s, ok := d.(fmt.Stringer); ok {
+			bound.Settings = s.String()
+		}
+		b.Detectors = append(b.Detectors, bound)
+	}
+	return b
+}
+
+// check names each way in which the guard differs from what was calibrated.
+func (b binding) check(guard binding) error {
+	var differences []string
+	note := func(same bool, what string, calibrated, now any) {
+		if !same {
+			differences = append(differences, fmt.Sprintf("it was made for %s %+v, not %+v", what, calibrated, now))
+		}
+	}
+	precision := map[bool]string{true: "int8", false: "f32 or bf16"}
+	note(b.Model == guard.Model, "the weights", b.Model, guard.Model)
+	note(b.Int8 == guard.Int8, "precision", precision[b.Int8], precision[guard.Int8])
+	note(b.Hooks == guard.Hooks, "the hooks", "["+b.Hooks+"]", "["+guard.Hooks+"]")
+	note(b.Preprocess == guard.Preprocess, "the preprocessing", b.Preprocess, guard.Preprocess)
+	note(b.Rule == guard.Rule, "the rule", b.Rule, guard.Rule)
+	note(slices.Equal(b.Detectors, guard.Detectors), "the detectors", b.Detectors, guard.Detectors)
+	if differences != nil {
+		return fmt.Errorf("%w: %s", ErrMismatch, strings.Join(differences, "; "))
+	}
+	return nil
+}

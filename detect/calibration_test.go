@@ -1,0 +1,155 @@
+package detect_test
+
+import (
+	"bytes"
+	"errors"
+	"image"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vit"
+)
+
+func text(t testing.TB, cal *detect.Calibration) string {
+	var b strings.Builder
+	if err := cal.Write(&b); err != nil {
+		t.Fatal(err)
+	}
+	return b.String()
+}
+
+func verdicts(t *testing.T, guard *detect.Guard) (all []detect.Verdict) {
+	for _, img := range testmodel.Images(6, 9) {
+		all = append(all, must(guard.CheckSeeded(t.Context(), img, new(nn.Seed))))
+	}
+	return all
+}
+
+func atPrecision(t *testing.T, p nn.Precision) *vit.Model {
+	m := testmodel.ViT(t)
+	return must(vit.New(t.Context(), m.Config(), m.Params(), nn.LoadOptions{Precision: p}))
+}
+
+func TestASavedCalibrationGivesTheSameVerdicts(t *testing.T) {
+	m, o := tinyModels(t), detect.Options{FPR: testRate}
+	for _, preset := range []string{"default", "vitguard"} {
+		cal := calibrate(t, preset, m)
+		saved, want := text(t, cal), verdicts(t, must(cal.Guard(m, o)))
+		for form, file := range map[string]string{
+			"as written": saved,
+			"Notepad":    "\ufeff" + strings.ReplaceAll(saved, "\n", "\r\n"),
+			"PowerShell": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(saved)),
+		} {
+			if diff := cmp.Diff(want, verdicts(t, must(must(detect.ReadCalibration(strings.NewReader(file))).Guard(m, o)))); diff != "" {
+				t.Errorf("%s, %s: %s", preset, form, diff)
+			}
+		}
+	}
+}
+
+func TestADamagedCalibrationIsRefused(t *testing.T) {
+	m := tinyModels(t)
+	saved := text(t, calibrate(t, "default", m))
+	for _, c := range []struct{ pattern, replacement, cause string }{
+		{`(?s)"scores".*`, ``, "damaged"},
+		{`"version": 1`, `"version": 2`, "version 2"},
+		{`"version": 1,`, ``, "version 0"},
+		{`vitshield calibration`, `vitshield bundle`, "not a vitshield calibration"},
+		{`"model": "\w+",`, ``, `lacks its "model"`},
+		{`("angle_final": \[\s*)[^,]+,`, `${1}`, "lacks scores"},
+		{`("angle_final": \[\s*)[^,]+,`, `${1}null,`, "lacks scores"},
+		{`"degrees": 6`, `"degrees": 9`, "9 degrees"},
+		{`"degrees"`, `"degree"`, `unknown field "degree"`},
+		{`,\s*"depth": [\d.]+`, ``, "depth is 0"},
+	} {
+		cal, err := detect.ReadCalibration(strings.NewReader(regexp.MustCompile(c.pattern).ReplaceAllString(saved, c.replacement)))
+		if err == nil {
+			_, err = cal.Guard(m, detect.Options{FPR: testRate})
+		}
+		wantError(t, err, c.cause)
+	}
+}
+
+type otherInfo struct {
+	nn.Model
+	edit func(*nn.Info)
+}
+
+func (m otherInfo) Info() nn.Info {
+	info := m.Model.Info()
+	m.edit(&info)
+	return info
+}
+
+func TestACalibrationIsBoundToItsModel(t *testing.T) {
+	m, o := tinyModels(t), detect.Options{FPR: testRate}
+	cal := calibrate(t, "default", m)
+	for cause, model := range map[string]nn.Model{
+		"weights":       otherInfo{m.Classifier, func(i *nn.Info) { i.ID = "other" }},
+		"preprocessing": otherInfo{m.Classifier, func(i *nn.Info) { i.Preprocess.Filter++ }},
+		"hooks":         nn.WithHook(m.Classifier, nn.HookFunc(0, nil)),
+		"not int8":      atPrecision(t, nn.Int8),
+	} {
+		_, err := cal.Guard(detect.Models{Classifier: model}, o)
+		if wantError(t, err, cause); !errors.Is(err, detect.ErrMismatch) {
+			t.Errorf("%s: not an ErrMismatch", cause)
+		}
+	}
+	if _, err := cal.Guard(detect.Models{Classifier: atPrecision(t, nn.BF16)}, o); err != nil {
+		t.Errorf("bf16 should share f32's calibration: %v", err)
+	}
+	_, err := detect.New(must(detect.DefaultViTGuard().Config(m)), cal, o)
+	wantError(t, err, "the detectors")
+	_, err = cal.Guard(m, detect.Options{})
+	wantError(t, err, "99 or more")
+}
+
+func TestCalibrationIgnoresOrderAndCopies(t *testing.T) {
+	m, preset, images := tinyModels(t), must(detect.PresetByName("default")), testmodel.Images(19, 1)
+	want := text(t, must(preset.Calibrate(t.Context(), m, stream(images), seeded)))
+	slices.Reverse(images)
+	if diff := cmp.Diff(want, text(t, must(preset.Calibrate(t.Context(), m, stream(slices.Repeat(images, 2)), seeded)))); diff != "" {
+		t.Error(diff)
+	}
+	_, err := preset.Calibrate(t.Context(), m, stream(slices.Repeat(images[:5], 10)), seeded)
+	wantError(t, err, "there are 5")
+	_, err = preset.Calibrate(t.Context(), m, func(yield func(image.Image, error) bool) { yield(nil, errors.New("unreadable")) }, seeded)
+	wantError(t, err, "unreadable")
+}
+
+func TestEveryPresetShipsCalibrated(t *testing.T) {
+	for _, name := range detect.PresetNames() {
+		for _, precision := range []nn.Precision{nn.Auto, nn.Int8} {
+			cal := must(detect.BuiltIn(name, precision))
+			if preset, _ := cal.Preset(); cal.Images() < 299 || !cmp.Equal(preset, must(detect.PresetByName(name))) {
+				t.Errorf("%s at %v: %d images, settings %+v", name, precision, cal.Images(), preset)
+			}
+		}
+	}
+}
+
+func FuzzReadCalibration(f *testing.F) {
+	m := detect.Models{Classifier: testmodel.ViT(f), MAE: testmodel.MAE(f)}
+	for _, name := range detect.PresetNames() {
+		f.Add([]byte(text(f, must(must(detect.PresetByName(name)).Calibrate(f.Context(), m, stream(testmodel.Images(19, 1)), seeded)))))
+	}
+	f.Fuzz(func(t *testing.T, file []byte) {
+		cal, err := detect.ReadCalibration(bytes.NewReader(file))
+		if err != nil {
+			return
+		}
+		if guard, err := cal.Guard(m, detect.Options{FPR: testRate}); err == nil {
+			if v := must(guard.Check(t.Context(), flat(0.5))); !(v.PValue > 0 && v.PValue <= 1) {
+				t.Errorf("p = %v", v.PValue)
+			}
+		}
+	})
+}

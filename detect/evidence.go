@@ -1,0 +1,170 @@
+package detect
+
+import (
+	"errors"
+	"fmt"
+	"image"
+
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/rollout"
+)
+
+// Evidence is one image and the passes made over it, which its detectors share. It lives for one check, on one goroutine.
+type Evidence struct {
+	Tape  *nn.Tape
+	Model nn.Model
+	// Image is the image before the resize. It is nil when an attack differentiates the detectors.
+	Image image.Image
+	// Input is what the model sees, [1,H,W,3].
+	Input nn.Tensor
+
+	attention bool
+	views     []*View // with spare ones past its length
+}
+
+// Evidence starts on an image that is already a tensor, [1,H,W,3]. If x is tracked, so are the scores.
+func (c Config) Evidence(t *nn.Tape, x nn.Tensor) *Evidence {
+	e := new(Evidence)
+	e.reset(c, t, nil, x)
+	return e
+}
+
+func (e *Evidence) reset(c Config, t *nn.Tape, img image.Image, x nn.Tensor) {
+	*e = Evidence{Tape: t, Model: c.Model, Image: img, Input: x, attention: c.Attention, views: e.views[:0]}
+}
+
+// View returns the model's pass over a restorer's views, or over the image itself if r is nil. The pass stops after depth blocks,
+// or is whole if depth is zero. Each restorer runs once, and a pass is repeated only to go deeper.
+func (e *Evidence) View(r Restorer, depth int) *View {
+	v := e.find(r)
+	if r == nil {
+		depth = 0 // the verdict needs the label anyway
+	}
+	if v.depth < 0 || v.depth > 0 && (depth == 0 || depth > v.depth) {
+		v.run(depth)
+	}
+	return v
+}
+
+func (e *Evidence) find(r Restorer) *View {
+	for _, v := range e.views {
+		if v.restorer == r {
+			return v
+		}
+	}
+	if len(e.views) == cap(e.views) {
+		e.views = append(e.views, nil)
+	} else {
+		e.views = e.views[:len(e.views)+1]
+	}
+	slot := &e.views[len(e.views)-1]
+	if *slot == nil {
+		*slot = new(View)
+	}
+	v := *slot
+	v.evidence, v.restorer, v.depth, v.Image = e, r, -1, e.Input
+	if r != nil {
+		mark := e.Tape.Mark()
+		v.Image = e.Tape.Release(mark, r.Restore(e.Tape, e.Input))
+	}
+	return v
+}
+
+// A View is what the model made of V images: the one that is being checked, or a restorer's views of it.
+type View struct {
+	Image  nn.Tensor // [V,H,W,3]
+	Logits nn.Tensor // [V, classes]; only from a whole pass
+
+	evidence *Evidence
+	restorer Restorer
+	depth    int // of the pass so far; negative before the first
+	info     nn.Info
+	cls      map[int]nn.Tensor
+	pooled   nn.Tensor
+	maps     rollout.Maps
+}
+
+func (v *View) run(depth int) {
+	t := v.evidence.Tape
+	if v.cls == nil {
+		v.cls = map[int]nn.Tensor{}
+	}
+	clear(v.cls)
+	v.maps.Reset()
+	v.info, v.depth, v.pooled, v.Logits = v.evidence.Model.Info(), depth, nn.Tensor{}, nn.Tensor{}
+	mark := t.Mark()
+	out := t.Release(mark, v.evidence.Model.Forward(t, v.Image, nn.Probe{Hook: (*viewHook)(v), Depth: depth}))
+	if depth == 0 {
+		v.Logits = out
+	}
+}
+
+// CLS returns the class token as a block gives it, before any further norm: [V, width].
+func (v *View) CLS(layer int) nn.Tensor {
+	if cls, ok := v.cls[layer]; ok {
+		return cls
+	}
+	return v.missing(fmt.Errorf("the pass gave no class token at layer %d", layer))
+}
+
+// Features returns what the classifier reads, after the final norm: [V, features].
+func (v *View) Features() nn.Tensor {
+	if v.pooled.Data == nil {
+		return v.missing(errors.New("the pass gave no pooled features"))
+	}
+	return v.pooled
+}
+
+// Attention returns the class token's attention to the patches, rolled out up to a layer: [V, patches].
+func (v *View) Attention(layer int) nn.Tensor {
+	if !v.evidence.attention {
+		return v.missing(errors.New("a detector reads attention maps, but Config.Attention is not set"))
+	}
+	if v.info.Sites&nn.Probs == 0 || layer < 0 || layer >= v.info.Layers || v.depth > 0 && layer >= v.depth {
+		return v.missing(fmt.Errorf("the pass gave no attention map at layer %d", layer))
+	}
+	return v.maps.Row(v.evidence.Tape, v.info, layer)
+}
+
+func (v *View) missing(err error) nn.Tensor {
+	v.evidence.Tape.Fail(err)
+	return v.evidence.Tape.Zeros(v.Image.Dim(0), 1)
+}
+
+// predict returns the label of the mean logits.
+func (v *View) predict() (nn.Prediction, error) {
+	t := v.evidence.Tape
+	if err := t.Err(); err != nil {
+		return nn.Prediction{}, err
+	}
+	mean := t.Mean(v.Logits, 0)
+	if err := t.Err(); err != nil {
+		return nn.Prediction{}, err
+	}
+	return v.info.Predict(mean.Data)
+}
+
+// viewHook fills a View. It needs no more than the prefix tokens, which saves most of the last block.
+type viewHook View
+
+func (h *viewHook) Needs(s nn.Site) nn.Need {
+	switch {
+	case s.Kind == nn.Pooled, s.Kind == nn.Block && h.info.PrefixAt(s.Layer) > 0:
+		return nn.PrefixTokens
+	case h.evidence.attention:
+		return h.maps.Needs(s)
+	}
+	return nn.Nothing
+}
+
+func (h *viewHook) Tap(t *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
+	switch s.Kind {
+	case nn.Block:
+		h.cls[s.Layer] = t.Keep(t.Index(x, 1, 0))
+	case nn.Pooled:
+		h.pooled = t.Keep(x)
+	default:
+		return h.maps.Tap(t, s, x)
+	}
+	return x
+}

@@ -1,0 +1,58 @@
+package detect
+
+import (
+	"context"
+	"image"
+	"slices"
+
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+// An Explanation is a verdict with the views behind it.
+type Explanation struct {
+	Verdict Verdict
+	// Views holds the image as the model saw it, and then each second view.
+	Views []ExplainedView
+	// Grid is the number of patches across and down.
+	Grid image.Point
+}
+
+// An ExplainedView is one image that the model saw during a check.
+type ExplainedView struct {
+	Image *pixels.Image
+	nn.Prediction
+	// Attention is the class token's rollout over the patches, row by row; nil if the model has no attention maps.
+	Attention []float32
+}
+
+// Explain is CheckSeeded that also returns what the model saw, and where it looked.
+func (g *Guard) Explain(ctx context.Context, img image.Image, seed *nn.Seed) (Explanation, error) {
+	c, info := g.config, g.config.Model.Info()
+	c.Attention = info.Sites&nn.Probs != 0
+	var views []ExplainedView
+	verdict, err := g.check(ctx, img, seed, c, func(e *Evidence) error {
+		for _, v := range e.views {
+			v = e.View(v.restorer, 0)
+			var attention nn.Tensor
+			if c.Attention {
+				attention = v.Attention(info.Layers - 1)
+			}
+			if err := e.Tape.Err(); err != nil {
+				return err
+			}
+			for i := range v.Image.Dim(0) {
+				prediction, err := info.Predict(v.Logits.Item(i))
+				if err != nil {
+					return err
+				}
+				views = append(views, ExplainedView{Image: nn.ImageOf(v.Image, i), Prediction: prediction})
+				if c.Attention {
+					views[len(views)-1].Attention = slices.Clone(attention.Item(i))
+				}
+			}
+		}
+		return nil
+	})
+	return Explanation{verdict, views, info.Tokens.Grid}, err
+}

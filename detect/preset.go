@@ -1,0 +1,91 @@
+package detect
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"image"
+	"iter"
+	"strings"
+
+	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// Models is what a preset runs on. Only Classifier is always needed: see Preset.NeedsMAE and Preset.NeedsSaliency.
+type Models struct {
+	Classifier nn.Model
+	MAE        *mae.Model
+	Saliency   nn.Model
+}
+
+// A Preset is the settings of one of the built-in methods. A calibration stores them, so it keeps its meaning when a later
+// release changes what a name stands for.
+type Preset struct {
+	Name     string    `json:"name"`
+	Regrid   *Regrid   `json:"regrid,omitempty"`
+	ViTGuard *ViTGuard `json:"vitguard,omitempty"`
+}
+
+// PresetNames lists the names that PresetByName knows.
+func PresetNames() []string { return []string{"default", "vitguard"} }
+
+// PresetByName returns a preset, whose settings the caller may change before calibrating.
+func PresetByName(name string) (Preset, error) {
+	switch name {
+	case "default":
+		return Preset{Name: name, Regrid: new(DefaultRegrid())}, nil
+	case "vitguard":
+		return Preset{Name: name, ViTGuard: new(DefaultViTGuard())}, nil
+	}
+	return Preset{}, fmt.Errorf("unknown preset %q: use %s", name, strings.Join(PresetNames(), " or "))
+}
+
+// NeedsMAE reports whether the preset reconstructs images.
+func (p Preset) NeedsMAE() bool { return p.ViTGuard != nil }
+
+// NeedsSaliency reports whether its masks follow a DINO model's attention.
+func (p Preset) NeedsSaliency() bool { return p.ViTGuard != nil && p.ViTGuard.Masking != mae.Random }
+
+// Config applies the preset to models.
+func (p Preset) Config(m Models) (Config, error) {
+	switch {
+	case m.Classifier == nil:
+		return Config{}, errors.New("a guard needs a model")
+	case p.Regrid != nil && p.ViTGuard == nil:
+		return p.Regrid.Config(m.Classifier)
+	case p.ViTGuard != nil && p.Regrid == nil:
+		return p.ViTGuard.Config(m)
+	}
+	return Config{}, fmt.Errorf("preset %q must hold the settings of exactly one method", p.Name)
+}
+
+// Calibrate is the function Calibrate for a preset, which the calibration remembers.
+func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Calibration, error) {
+	c, err := p.Config(m)
+	if err != nil {
+		return nil, err
+	}
+	cal, err := Calibrate(ctx, c, clean, o)
+	if err != nil {
+		return nil, err
+	}
+	cal.preset = &p
+	return cal, nil
+}
+
+//go:embed calibrations/*.json
+var builtIn embed.FS
+
+// BuiltIn returns a preset's calibration for google/vit-base-patch16-224 (with facebook/vit-mae-base, where an MAE is needed).
+// F32 and BF16 share one.
+func BuiltIn(preset string, precision nn.Precision) (*Calibration, error) {
+	if _, err := PresetByName(preset); err != nil {
+		return nil, err
+	}
+	if precision == nn.Int8 {
+		preset += "-int8"
+	}
+	return readCalibrationFS(builtIn, "calibrations/"+preset+".json")
+}

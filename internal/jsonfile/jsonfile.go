@@ -1,0 +1,52 @@
+// Package jsonfile reads and writes the project's own versioned JSON files.
+package jsonfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxBytes is the size of the largest file that Read takes.
+const MaxBytes = 64 << 20
+
+// Header opens every file. Embed it in the struct that is stored.
+type Header struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+}
+
+// Read fills v from a file of want's format, and of its version or an earlier one. An unknown key is an error, since a mistyped
+// setting would otherwise be ignored.
+func Read(r io.Reader, want Header, v any) error {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	if err != nil {
+		return err
+	}
+	if len(text) > MaxBytes {
+		return fmt.Errorf("not a %s file: it is over the limit of %d MiB", want.Format, MaxBytes>>20)
+	}
+	var got Header
+	switch err := json.Unmarshal(text, &got); {
+	case err != nil:
+		return fmt.Errorf("not a %s file, or a damaged one: %w", want.Format, err)
+	case got.Format != want.Format:
+		return fmt.Errorf("not a %s file: its \"format\" is %q", want.Format, got.Format)
+	case got.Version < 1 || got.Version > want.Version:
+		return fmt.Errorf("%s format version %d: this release reads up to version %d", want.Format, got.Version, want.Version)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(v)
+}
+
+// Write writes v as indented JSON.
+func Write(w io.Writer, v any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", " ")
+	return encoder.Encode(v)
+}

@@ -1,0 +1,123 @@
+package vitshield
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/weights/hub"
+)
+
+// The models that are used unless Options names others.
+const (
+	DefaultModel    = "google/vit-base-patch16-224"
+	DefaultMAE      = "facebook/vit-mae-base"
+	DefaultSaliency = "facebook/dinov2-small"
+)
+
+// Options chooses a guard. The zero value is the default model, preset and calibration.
+type Options struct {
+	// Model is a hub name or a local folder. MAE is the same, for presets that reconstruct, and Saliency for masks that follow
+	// a DINO model's attention.
+	Model, MAE, Saliency string
+	Precision            nn.Precision
+	// Preset is one of detect.PresetNames. Empty means the calibration's own, or else "default".
+	Preset string
+	// Calibration is a file that "vitshield calibrate" wrote. One is built in for the default model.
+	Calibration string
+	// Bundle is a folder that "vitshield pack" wrote, which stands in for the models, the precision and the calibration.
+	Bundle string
+
+	// FPR is the share of clean images that may be flagged; zero means 1%, or a bundle's own rate.
+	FPR float64
+	// Workers and Threads are as in detect.Options.
+	Workers, Threads int
+
+	// Hub downloads models; nil means hub.FromEnv().
+	Hub *hub.Client
+}
+
+// Load returns a guard, after downloading its models if they aren't cached.
+func Load(ctx context.Context, o Options) (*detect.Guard, error) {
+	b, err := LoadBundle(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	return b.Guard(detect.Options{Workers: o.Workers, Threads: o.Threads})
+}
+
+// LoadBundle returns the parts of the guard that Load would, for saving.
+func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
+	b = new(detect.Bundle)
+	if o.Bundle != "" {
+		if b, err = o.readBundle(ctx); err != nil {
+			return nil, err
+		}
+	}
+	b.FPR = cmp.Or(o.FPR, b.FPR)
+	source := cmp.Or(o.Calibration, o.Bundle)
+	if o.Calibration != "" {
+		b.Calibration, err = detect.OpenCalibration(o.Calibration)
+	} else if o.Bundle == "" {
+		b.Calibration, err = detect.BuiltIn(cmp.Or(o.Preset, "default"), o.Precision)
+	}
+	if err != nil {
+		return nil, err
+	}
+	preset, ok := b.Calibration.Preset()
+	if ok && o.Preset != "" && o.Preset != preset.Name {
+		return nil, fmt.Errorf("%s: %w: it was made for the preset %s, not %s", source, detect.ErrMismatch, preset.Name, o.Preset)
+	}
+	if o.Bundle == "" {
+		if b.Models, err = OpenModels(ctx, o, preset); err != nil {
+			return nil, err
+		}
+	}
+	switch _, err = b.Guard(detect.Options{}); {
+	case err == nil:
+		return b, nil
+	case source != "":
+		return nil, fmt.Errorf("%s: %w", source, err)
+	case errors.Is(err, detect.ErrMismatch):
+		return nil, notCalibrated{o}
+	}
+	return nil, fmt.Errorf("the built-in calibration: %w", err)
+}
+
+func (o Options) readBundle(ctx context.Context) (*detect.Bundle, error) {
+	if o.Model != "" || o.MAE != "" || o.Saliency != "" {
+		return nil, errors.New("a bundle holds its own models: name either the bundle or the models")
+	}
+	b, err := detect.ReadBundle(ctx, os.DirFS(o.Bundle))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.Bundle, err)
+	}
+	if packed := b.Models.Classifier.Info().Precision; o.Precision != nn.Auto && o.Precision != packed {
+		return nil, fmt.Errorf("%s was packed at %v, and can't run at %v", o.Bundle, packed, o.Precision)
+	}
+	return b, nil
+}
+
+// notCalibrated is the ErrMismatch of a built-in calibration. It shows the command that makes one that fits.
+type notCalibrated struct{ Options }
+
+func (notCalibrated) Unwrap() error { return detect.ErrMismatch }
+
+func (e notCalibrated) Error() string {
+	var flags strings.Builder
+	for _, f := range [][2]string{{"model", e.Model}, {"mae", e.MAE}, {"preset", e.Preset}} {
+		if f[1] != "" {
+			fmt.Fprintf(&flags, " --%s %q", f[0], f[1])
+		}
+	}
+	if e.Precision == nn.Int8 {
+		flags.WriteString(" --precision int8")
+	}
+	return fmt.Sprintf("the built-in calibration fits only %s as it is published. Make your own from clean images:\n"+
+		"  vitshield calibrate%s --out calibration.json CLEAN_IMAGES/\nand then add --calibration calibration.json", DefaultModel, &flags)
+}

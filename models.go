@@ -1,0 +1,57 @@
+package vitshield
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+
+	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vit"
+	"github.com/vitshield/vitshield/weights/hub"
+)
+
+// OpenModel returns the classifier that the options name, with no guard.
+func OpenModel(ctx context.Context, o Options) (nn.Model, error) {
+	m, err := OpenModels(ctx, o, detect.Preset{})
+	return m.Classifier, err
+}
+
+// OpenModels returns the classifier, and whichever other models a preset needs.
+func OpenModels(ctx context.Context, o Options, p detect.Preset) (m detect.Models, err error) {
+	if o.Bundle != "" {
+		b, err := o.readBundle(ctx)
+		if err != nil {
+			return m, err
+		}
+		return b.Models, nil
+	}
+	if m.Classifier, err = open(ctx, o, cmp.Or(o.Model, DefaultModel), loadClassifier); err == nil && p.NeedsMAE() {
+		m.MAE, err = open(ctx, o, cmp.Or(o.MAE, DefaultMAE), mae.Load)
+	}
+	if err == nil && p.NeedsSaliency() {
+		m.Saliency, err = open(ctx, o, cmp.Or(o.Saliency, DefaultSaliency), loadClassifier)
+	}
+	return m, err
+}
+
+func loadClassifier(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (nn.Model, error) {
+	return vit.Load(ctx, fsys, o)
+}
+
+func open[M any](ctx context.Context, o Options, name string, load func(context.Context, fs.FS, nn.LoadOptions) (M, error)) (none M, _ error) {
+	if o.Hub == nil {
+		o.Hub = hub.FromEnv()
+	}
+	fsys, err := o.Hub.Open(ctx, name)
+	if err != nil {
+		return none, err
+	}
+	m, err := load(ctx, fsys, nn.LoadOptions{Precision: o.Precision})
+	if err != nil {
+		return none, fmt.Errorf("%s: %w", name, err)
+	}
+	return m, nil
+}
