@@ -42,12 +42,9 @@ func (s *scene) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 // through returns the scene with a surrogate in the model's place. The surrogate reads a file in its own way, but takes the
 // model's input as it is, so that their patch grids meet, and stretches it only if it is of another size.
 func (s *scene) through(surrogate nn.Model) *scene {
-	other := &scene{surrogate, surrogate.Info(), s.at, s.record}
-	if own := other.info.Preprocess; s.at == AtInput {
-		other.info.Preprocess = s.info.Preprocess
-		other.info.Preprocess.Filter = own.Filter
-	}
-	return other
+	info := surrogate.Info()
+	info.Preprocess = s.info.Preprocess // it gives the canvas's size
+	return &scene{surrogate, info, s.at, s.record}
 }
 
 // preprocess returns the way from the canvas to the model's input.

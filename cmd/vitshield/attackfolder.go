@@ -1,0 +1,121 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/atomicfile"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+const labelsName = "labels.csv"
+
+// checkAttackFolder refuses an output folder in which adversarial images would mix with others.
+func checkAttackFolder(out string, inputs []string) error {
+	if out == "" {
+		return errors.New("--out: name a folder")
+	}
+	entries, err := os.ReadDir(out)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("--out: %w", err)
+	}
+	for _, e := range entries {
+		if e.IsDir() || strings.EqualFold(e.Name(), labelsName) || pixels.IsImage(e.Name(), nil) {
+			return fmt.Errorf("--out %s already holds %s: name a new folder", out, plain(e.Name()))
+		}
+	}
+	path, err := filepath.Abs(out)
+	for below := ""; err == nil && path != below; below, path = path, filepath.Dir(path) {
+		if real, err := filepath.EvalSymlinks(path); err == nil {
+			path = real
+		}
+		above, _ := os.Stat(path)
+		for _, input := range inputs {
+			if in, err := os.Stat(input); err == nil && os.SameFile(in, above) {
+				return fmt.Errorf("--out %s is within the input %s, where its images would be taken for clean ones", out, input)
+			}
+		}
+	}
+	return err
+}
+
+// An attackFolder is the output of attack. It appears with its first image, and its table gains a row with each, so that it is
+// right while a co-process reads it, and however the run ends.
+type attackFolder struct {
+	path   string
+	labels *os.File
+	copies map[string]int // of each stem, in lower case, since many file systems ignore case
+}
+
+// add writes a PNG file that is named after its input, and returns its path.
+func (f *attackFolder) add(input string, png []byte, label int) (string, error) {
+	name := f.freeName(input)
+	var table bytes.Buffer
+	if err := dataset.WriteLabels(&table, []dataset.Labelled{{File: name, Label: label}}); err != nil {
+		return "", err
+	}
+	header, row, _ := strings.Cut(table.String(), "\n")
+	if err := f.create(header); err != nil {
+		return "", err
+	}
+	path := filepath.Join(f.path, name)
+	err := atomicfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(png)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	if _, err := f.labels.WriteString(row); err != nil {
+		return "", errors.Join(err, os.Remove(path))
+	}
+	return path, nil
+}
+
+// create makes the folder and its table, once. It fails if another run has made the table meanwhile.
+func (f *attackFolder) create(header string) (err error) {
+	if f.labels != nil {
+		return nil
+	}
+	if err := os.MkdirAll(f.path, 0o777); err != nil {
+		return err
+	}
+	if f.labels, err = os.OpenFile(filepath.Join(f.path, labelsName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err == nil {
+		_, err = fmt.Fprintln(f.labels, header)
+	}
+	return err
+}
+
+// freeName returns photo.png for photo.jpg, and then photo-2.png and so on.
+func (f *attackFolder) freeName(input string) string {
+	if pixels.IsImage(input, nil) {
+		input = strings.TrimSuffix(input, filepath.Ext(input))
+	}
+	stem := strings.NewReplacer("/", "_", `\`, "_", ":", "_").Replace(input) // an archive's names can hold these
+	if f.copies == nil {
+		f.copies = map[string]int{}
+	}
+	for key := strings.ToLower(stem); ; {
+		name := stem + ".png"
+		if f.copies[key]++; f.copies[key] > 1 {
+			name = fmt.Sprintf("%s-%d.png", stem, f.copies[key])
+		}
+		if _, err := os.Lstat(filepath.Join(f.path, name)); err != nil {
+			return name
+		}
+	}
+}
+
+func (f *attackFolder) close() error {
+	if f.labels == nil {
+		return nil
+	}
+	return errors.Join(f.labels.Sync(), f.labels.Close())
+}
