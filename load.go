@@ -30,6 +30,8 @@ type Options struct {
 	Preset string
 	// Calibration is a file that "vitshield calibrate" wrote. One is built in for the default model.
 	Calibration string
+	// Shield is a file that "vitshield shield fit" wrote, to put on the model. A guard then needs a calibration made with it.
+	Shield string
 	// Bundle is a folder that "vitshield pack" wrote, which stands in for the models, the precision and the calibration.
 	Bundle string
 
@@ -90,8 +92,8 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 }
 
 func (o Options) readBundle(ctx context.Context) (*detect.Bundle, error) {
-	if o.Model != "" || o.MAE != "" || o.Saliency != "" {
-		return nil, errors.New("a bundle holds its own models: name either the bundle or the models")
+	if o.Model != "" || o.MAE != "" || o.Saliency != "" || o.Shield != "" {
+		return nil, errors.New("a bundle holds its own models and shield: name either the bundle or those")
 	}
 	b, err := detect.ReadBundle(ctx, os.DirFS(o.Bundle))
 	if err != nil {
@@ -110,7 +112,7 @@ func (notCalibrated) Unwrap() error { return detect.ErrMismatch }
 
 func (e notCalibrated) Error() string {
 	var flags strings.Builder
-	for _, f := range [][2]string{{"model", e.Model}, {"mae", e.MAE}, {"preset", e.Preset}} {
+	for _, f := range [][2]string{{"model", e.Model}, {"mae", e.MAE}, {"shield", e.Shield}, {"preset", e.Preset}} {
 		if f[1] != "" {
 			fmt.Fprintf(&flags, " --%s %q", f[0], f[1])
 		}

@@ -8,15 +8,19 @@ import (
 
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/vit"
 	"github.com/vitshield/vitshield/weights/hub"
 )
 
-// OpenModel returns the classifier that the options name, with no guard.
+// OpenModel returns the classifier that the options name, with their shield on it and no guard.
 func OpenModel(ctx context.Context, o Options) (nn.Model, error) {
 	m, err := OpenModels(ctx, o, detect.Preset{})
-	return m.Classifier, err
+	if err != nil {
+		return nil, err
+	}
+	return m.Shielded()
 }
 
 // OpenModels returns the classifier, and whichever other models a preset needs.
@@ -28,7 +32,18 @@ func OpenModels(ctx context.Context, o Options, p detect.Preset) (m detect.Model
 		}
 		return b.Models, nil
 	}
-	if m.Classifier, err = open(ctx, o, cmp.Or(o.Model, DefaultModel), loadClassifier); err == nil && p.NeedsMAE() {
+	if o.Shield != "" {
+		if m.Shield, err = neuroshield.Open(o.Shield); err != nil {
+			return m, err
+		}
+	}
+	if m.Classifier, err = open(ctx, o, cmp.Or(o.Model, DefaultModel), loadClassifier); err != nil {
+		return m, err
+	}
+	if _, err := m.Shielded(); err != nil {
+		return m, fmt.Errorf("%s: %w", o.Shield, err)
+	}
+	if p.NeedsMAE() {
 		m.MAE, err = open(ctx, o, cmp.Or(o.MAE, DefaultMAE), mae.Load)
 	}
 	if err == nil && p.NeedsSaliency() {

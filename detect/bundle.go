@@ -14,6 +14,7 @@ import (
 	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/vit"
 )
@@ -22,6 +23,7 @@ import (
 const (
 	manifestName    = "bundle.json"
 	calibrationName = "calibration.json"
+	shieldName      = "shield.json"
 	modelFolder     = "model"
 	maeFolder       = "mae"
 	saliencyFolder  = "saliency"
@@ -33,9 +35,10 @@ type manifest struct {
 	jsonfile.Header
 	Precision nn.Precision `json:"precision"`
 	FPR       float64      `json:"fpr"`
+	Shield    bool         `json:"shield,omitempty"`
 }
 
-// A Bundle is a guard's parts: weights, preprocessing, labels, detectors and calibration. On disk it is one folder that needs
+// A Bundle is a guard's parts: weights, preprocessing, labels, detectors, calibration and any shield. On disk it is one folder that needs
 // no network and opens on any CPU.
 type Bundle struct {
 	Models      Models
@@ -69,7 +72,7 @@ func ReadBundle(ctx context.Context, fsys fs.FS) (*Bundle, error) {
 		return nil, err
 	}
 	b := &Bundle{FPR: m.FPR}
-	if b.Calibration, err = readCalibrationFS(fsys, calibrationName); err != nil {
+	if b.Calibration, err = jsonfile.Open(fsys, calibrationName, ReadCalibration); err != nil {
 		return nil, err
 	}
 	if b.Calibration.preset == nil {
@@ -77,6 +80,11 @@ func ReadBundle(ctx context.Context, fsys fs.FS) (*Bundle, error) {
 	}
 	if b.Models, err = readModels(ctx, fsys, *b.Calibration.preset, m.Precision); err != nil {
 		return nil, err
+	}
+	if m.Shield {
+		if b.Models.Shield, err = jsonfile.Open(fsys, shieldName, neuroshield.Read); err != nil {
+			return nil, err
+		}
 	}
 	if _, err := b.Guard(Options{}); err != nil {
 		return nil, fmt.Errorf("the bundle is damaged or was edited: %w", err)
@@ -94,13 +102,11 @@ func readManifest(fsys fs.FS) (_ fs.FS, m manifest, err error) {
 			return nil, m, err
 		}
 	}
-	file, err := fsys.Open(manifestName)
-	if err != nil {
+	if m, err = jsonfile.Open(fsys, manifestName, func(r io.Reader) (m manifest, err error) {
+		err = jsonfile.Read(r, bundleHeader, &m)
+		return m, err
+	}); err != nil {
 		return nil, m, err
-	}
-	defer file.Close()
-	if err := jsonfile.Read(file, bundleHeader, &m); err != nil {
-		return nil, m, fmt.Errorf("%s: %w", manifestName, err)
 	}
 	if m.Precision == nn.Auto || m.FPR == 0 {
 		return nil, m, fmt.Errorf(`%s lacks its "precision" or "fpr"`, manifestName)
@@ -139,7 +145,7 @@ func (b *Bundle) Save(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	m, preset := manifest{bundleHeader, b.Models.Classifier.Info().Precision, guard.fpr}, *b.Calibration.preset
+	m, preset := manifest{bundleHeader, b.Models.Classifier.Info().Precision, guard.fpr, b.Models.Shield != nil}, *b.Calibration.preset
 	return atomicfile.WriteDir(dir, func(dir string) error {
 		if err := saveModels(dir, b.Models, preset, m.Precision); err != nil {
 			return err
@@ -148,6 +154,14 @@ func (b *Bundle) Save(ctx context.Context, dir string) error {
 		stored, err := readModels(ctx, os.DirFS(dir), preset, m.Precision)
 		if err != nil {
 			return err
+		}
+		if m.Shield {
+			if stored.Shield, err = b.Models.Shield.Rebind(stored.Classifier); err != nil {
+				return err
+			}
+			if err := stored.Shield.Save(filepath.Join(dir, shieldName)); err != nil {
+				return err
+			}
 		}
 		config, err := preset.Config(stored)
 		if err != nil {

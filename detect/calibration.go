@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/vitshield/vitshield/internal/atomicfile"
@@ -94,23 +92,5 @@ func ReadCalibration(r io.Reader) (*Calibration, error) {
 
 // OpenCalibration reads a calibration file. Its errors name the file.
 func OpenCalibration(path string) (*Calibration, error) {
-	file, err := os.Open(path)
-	return readCalibrationFile(path, file, err)
-}
-
-func readCalibrationFS(fsys fs.FS, name string) (*Calibration, error) {
-	file, err := fsys.Open(name)
-	return readCalibrationFile(name, file, err)
-}
-
-func readCalibrationFile(name string, file io.ReadCloser, err error) (*Calibration, error) {
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	c, err := ReadCalibration(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return c, nil
+	return jsonfile.OpenPath(path, ReadCalibration)
 }

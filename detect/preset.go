@@ -9,7 +9,9 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -18,6 +20,19 @@ type Models struct {
 	Classifier nn.Model
 	MAE        *mae.Model
 	Saliency   nn.Model
+	// Shield, if set, is put on the classifier.
+	Shield *neuroshield.Shield
+}
+
+// Shielded returns the classifier, with the shield on it if there is one.
+func (m Models) Shielded() (nn.Model, error) {
+	switch {
+	case m.Classifier == nil:
+		return nil, errors.New("a guard needs a model")
+	case m.Shield == nil:
+		return m.Classifier, nil
+	}
+	return m.Shield.Wrap(m.Classifier)
 }
 
 // A Preset is the settings of one of the built-in methods. A calibration stores them, so it keeps its meaning when a later
@@ -50,11 +65,12 @@ func (p Preset) NeedsSaliency() bool { return p.ViTGuard != nil && p.ViTGuard.Ma
 
 // Config applies the preset to models.
 func (p Preset) Config(m Models) (Config, error) {
+	model, err := m.Shielded()
 	switch {
-	case m.Classifier == nil:
-		return Config{}, errors.New("a guard needs a model")
+	case err != nil:
+		return Config{}, err
 	case p.Regrid != nil && p.ViTGuard == nil:
-		return p.Regrid.Config(m.Classifier)
+		return p.Regrid.Config(model)
 	case p.ViTGuard != nil && p.Regrid == nil:
 		return p.ViTGuard.Config(m)
 	}
@@ -87,5 +103,5 @@ func BuiltIn(preset string, precision nn.Precision) (*Calibration, error) {
 	if precision == nn.Int8 {
 		preset += "-int8"
 	}
-	return readCalibrationFS(builtIn, "calibrations/"+preset+".json")
+	return jsonfile.Open(builtIn, "calibrations/"+preset+".json", ReadCalibration)
 }

@@ -79,7 +79,11 @@ func (s ViTGuard) Config(m Models) (Config, error) {
 	if err := view.Validate(); err != nil {
 		return Config{}, err
 	}
-	info, layer := m.Classifier.Info(), s.Layer
+	model, err := m.Shielded()
+	if err != nil {
+		return Config{}, err
+	}
+	info, layer := model.Info(), s.Layer
 	if layer < 0 {
 		layer += info.Layers
 	}
@@ -89,7 +93,7 @@ func (s ViTGuard) Config(m Models) (Config, error) {
 	if info.Tokens.Prefix == 0 {
 		return Config{}, errors.New("ViTGuard needs a transformer with a class token")
 	}
-	c := Config{Model: m.Classifier, Rule: Any, Recovery: view, Attention: s.Attention}
+	c := Config{Model: model, Rule: Any, Recovery: view, Attention: s.Attention}
 	if s.Attention {
 		c.Detectors = append(c.Detectors, AttentionDistance{view, layer})
 	}

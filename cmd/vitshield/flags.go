@@ -19,6 +19,7 @@ func (a *app) modelFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.Model, "model", "", "hub name or local folder (default "+vitshield.DefaultModel+")")
 	flags.TextVar(&o.Precision, "precision", nn.Auto, "`auto`, f32, bf16 or int8; auto is bf16 where the CPU computes it, else f32")
 	flags.StringVar(&o.Bundle, "bundle", "", "a `folder` from pack, in place of the models and the calibration")
+	flags.StringVar(&o.Shield, "shield", "", "a `file` from shield fit, to put on the model")
 	complete(cmd, "precision", "auto", "f32", "bf16", "int8")
 }
 

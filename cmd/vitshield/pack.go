@@ -52,9 +52,13 @@ Given clean images, it prints how often the packed model's label is that of f32.
 		if err != nil {
 			return err
 		}
-		report := packed{Out: *out, Precision: bundle.Models.Classifier.Info().Precision}
+		model, err := bundle.Models.Shielded()
+		if err != nil {
+			return err
+		}
+		report := packed{Out: *out, Precision: model.Info().Precision}
 		if len(paths) > 0 {
-			if err := a.compareWithF32(cmd.Context(), bundle.Models.Classifier, paths, &report); err != nil {
+			if err := a.compareWithF32(cmd.Context(), model, paths, &report); err != nil {
 				return err
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -43,6 +45,28 @@ func Read(r io.Reader, want Header, v any) error {
 	decoder.DisallowUnknownFields()
 	return decoder.Decode(v)
 }
+
+// Open passes a file of fsys to read. Its errors name the file.
+func Open[T any](fsys fs.FS, name string, read func(io.Reader) (T, error)) (value T, err error) {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return value, err
+	}
+	defer file.Close()
+	if value, err = read(file); err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return value, err
+}
+
+// OpenPath is Open for a path of the operating system.
+func OpenPath[T any](path string, read func(io.Reader) (T, error)) (T, error) {
+	return Open(anyPath{}, path, read)
+}
+
+type anyPath struct{}
+
+func (anyPath) Open(path string) (fs.File, error) { return os.Open(path) }
 
 // Write writes v as indented JSON.
 func Write(w io.Writer, v any) error {
