@@ -1,0 +1,115 @@
+package convnet
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/vitshield/vitshield/internal/checkpoint"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/weights"
+)
+
+// Holds reports whether a checkpoint folder calls its model a ResNet, of any kind. If so, Load opens it or says why it can't.
+func Holds(fsys fs.FS) bool {
+	text, _ := checkpoint.ReadFile(fsys, checkpoint.ConfigFile) // whichever loader is tried reports a bad file
+	name, modelType, _ := checkpoint.Identify(text)
+	return strings.Contains(name+modelType, "resne") && !strings.HasPrefix(name, "vit_")
+}
+
+// Load opens a checkpoint folder of timm's resnet18 or resnet50. Another architecture or setting, a missing tensor and an
+// unexplained one are errors that name it.
+func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
+	text, err := checkpoint.ReadFile(fsys, checkpoint.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	c, err := parseConfig(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", checkpoint.ConfigFile, err)
+	}
+	file, err := weights.Open(fsys)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return build(ctx, c, o, func(ps *nn.Params) error {
+		_, err := checkpoint.Load(ctx, ps, file, checkpoint.Layout{}, nn.LoadOptions{Precision: nn.F32})
+		return err
+	})
+}
+
+// New builds a model whose weights come from src, with timm's names and shapes: nn.Init for fresh ones, or another model's Weights.
+func New(ctx context.Context, c Config, src nn.Source, o nn.LoadOptions) (*Model, error) {
+	if err := c.Validate(); err != nil {
+		return nil, err
+	}
+	return build(ctx, c, o, func(ps *nn.Params) error { return ps.Load(ctx, src, nn.LoadOptions{Precision: nn.F32}) })
+}
+
+func storedNetwork(c Config) *network {
+	n := new(network)
+	n.declare(c, asStored)
+	return n
+}
+
+// build has load fill the weights as a checkpoint holds them, and then brings them into the form that the model computes with.
+func build(ctx context.Context, c Config, o nn.LoadOptions, load func(*nn.Params) error) (*Model, error) {
+	c.Preprocess, c.Classes = checkpoint.Plain(c.Preprocess), slices.Clone(c.Classes)
+	m, stored := &Model{config: c}, storedNetwork(c)
+	if err := checkpoint.CheckSize(&stored.params); err != nil {
+		return nil, err
+	}
+	if err := load(&stored.params); err != nil {
+		return nil, err
+	}
+	if o.Trainable {
+		m.declare(c, channelsLast)
+	} else {
+		m.declare(c, folded)
+		m.stored = &stored.params
+	}
+	if err := m.params.Load(ctx, convert(stored, &m.network), o); err != nil {
+		return nil, err
+	}
+
+	// A whole row, because three values at a time would be a kernel call for each pixel.
+	var scale, shift [3]float32
+	for i := range 3 {
+		scale[i], shift[i] = 1/c.Std[i], -c.Mean[i]/c.Std[i]
+	}
+	width := c.Preprocess.Width
+	m.scale, m.shift = nn.FromSlice(slices.Repeat(scale[:], width), width, 3), nn.FromSlice(slices.Repeat(shift[:], width), width, 3)
+	m.info = nn.Info{
+		ID:         checkpoint.ModelID(stored.params.ID(), fmt.Sprintf("resnet mean=%g std=%g", c.Mean, c.Std)),
+		Precision:  m.params.Precision(),
+		Preprocess: c.Preprocess,
+		Classes:    c.Classes,
+		Layers:     len(m.blocks),
+		Sites:      nn.Branch | nn.Block | nn.Pooled,
+	}
+	return m, nil
+}
+
+// Weights returns the model's present weights for New: unfolded, unrounded, and with timm's names and shapes.
+func (m *Model) Weights() nn.Source {
+	if m.stored != nil {
+		return m.stored
+	}
+	return convert(&m.network, storedNetwork(m.config))
+}
+
+// Save writes Weights in float32 into an existing folder that holds no checkpoint. Load and timm open it.
+func (m *Model) Save(dir string) error {
+	files, err := m.config.files()
+	if err != nil {
+		return err
+	}
+	ps := &storedNetwork(m.config).params
+	if err := ps.Load(context.Background(), m.Weights(), nn.LoadOptions{Precision: nn.F32}); err != nil {
+		return err
+	}
+	return checkpoint.Save(dir, checkpoint.Contents{Files: files, Params: ps})
+}
