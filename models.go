@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/vitshield/vitshield/convnet"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/neuroshield"
@@ -53,6 +54,9 @@ func OpenModels(ctx context.Context, o Options, p detect.Preset) (m detect.Model
 }
 
 func loadClassifier(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (nn.Model, error) {
+	if convnet.Holds(fsys) {
+		return convnet.Load(ctx, fsys, o)
+	}
 	return vit.Load(ctx, fsys, o)
 }
 
