@@ -88,8 +88,10 @@ Exit status: 0; 1 when check flagged an image; 2 on any error.`,
 		a.demoCommand(),
 		a.classifyCommand(),
 		a.calibrateCommand(),
+		a.attackCommand(),
 		a.explainCommand(),
 		a.packCommand(),
+		a.trainCommand(),
 	)
 	return root
 }

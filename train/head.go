@@ -1,0 +1,99 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/kernel"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// Head returns the backbone with a new linear head for the data's classes, in place of any that it has. Each image goes through the
+// backbone once, and the head is fitted to the features, which are kept in memory.
+func Head(ctx context.Context, backbone nn.Model, d Data, o Options) (Model, error) {
+	if err := cmp.Or(o.Validate(), checkLabels(d.Train, d.Classes)); err != nil {
+		return nil, err
+	}
+	data, err := d.fingerprint(ctx, o.Pass)
+	if err != nil {
+		return nil, err
+	}
+	o.Data += " " + data + " " + backbone.Info().ID
+	h, err := fitHead(ctx, backbone, d, o)
+	if err != nil {
+		return nil, err
+	}
+	return rebuild(ctx, backbone, h, exact)
+}
+
+func fitHead(ctx context.Context, backbone nn.Model, d Data, o Options) (*head, error) {
+	rows, err := features(ctx, backbone, d.Train, o)
+	if err != nil {
+		return nil, err
+	}
+	mean, scale := standardize(rows)
+	var ps nn.Params
+	layer := ps.Linear("head", len(d.Classes), len(mean))
+	h := &head{d.Classes, make([]float32, len(d.Classes)*len(mean)), make([]float32, len(d.Classes))}
+	zeros := overlay{values: map[string][]float32{layer.Weight.Name(): h.weight, layer.Bias.Name(): h.bias}}
+	if err := ps.Load(ctx, zeros, nn.LoadOptions{Precision: nn.F32, Trainable: true}); err != nil {
+		return nil, err
+	}
+	err = nn.Fit(ctx, &ps, len(rows), func(t *nn.Tape, items []int) nn.Tensor {
+		x, labels := t.Empty(len(items), len(mean)), t.Ints(len(items))
+		for i, item := range items {
+			copy(x.Item(i), rows[item])
+			labels[i] = d.Train[item].Label
+		}
+		return t.CrossEntropy(t.Linear(x, layer), labels)
+	}, o.FitOptions)
+	if err != nil {
+		return nil, err
+	}
+
+	// The standardisation moves into the head, which then reads raw features.
+	layer.Weight.Read(0, h.weight)
+	layer.Bias.Read(0, h.bias)
+	kernel.Scale(h.weight, h.weight, scale)
+	for class := range h.bias {
+		h.bias[class] -= kernel.Dot(h.weight[class*len(mean):][:len(mean)], mean)
+	}
+	return h, nil
+}
+
+// features returns what the backbone's classifier would read of each image.
+func features(ctx context.Context, backbone nn.Model, samples []dataset.Sample, o Options) ([][]float32, error) {
+	m, err := rebuild(ctx, backbone, nil, nn.LoadOptions{Precision: o.Precision})
+	if err != nil {
+		return nil, err
+	}
+	return eachImage(ctx, "features", samples, o.Pass, func(t *nn.Tape, s dataset.Sample) (row []float32) {
+		m.Forward(t, input(t, s, m.Info().Preprocess), nn.Probe{Hook: nn.HookFunc(nn.Pooled, func(_ *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor {
+			row = slices.Clone(x.Data)
+			return x
+		})})
+		return row
+	})
+}
+
+// standardize centres the rows and scales them to a mean square of one, so that one learning rate suits every backbone. All features
+// share the scale: their own would blow up those that hardly vary.
+func standardize(rows [][]float32) (mean []float32, scale float32) {
+	mean = make([]float32, len(rows[0]))
+	for _, row := range rows {
+		kernel.Axpy(mean, row, 1/float32(len(rows)))
+	}
+	squares := 0.0
+	for _, row := range rows {
+		kernel.Axpy(row, mean, -1)
+		squares += float64(kernel.Dot(row, row))
+	}
+	scale = float32(1 / math.Sqrt(squares/float64(len(rows))/float64(len(mean))+1e-8))
+	for _, row := range rows {
+		kernel.Scale(row, row, scale)
+	}
+	return mean, scale
+}

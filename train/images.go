@@ -1,0 +1,101 @@
+package train
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"image"
+	"runtime"
+	"slices"
+
+	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/par"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+// input returns a sample as [1,H,W,3]. A bad file fails the tape.
+func input(t *nn.Tape, s dataset.Sample, p pixels.Preprocess) nn.Tensor {
+	img, err := s.Open()
+	if err != nil {
+		t.Fail(err)
+		return t.Zeros(1, p.Height, p.Width, 3)
+	}
+	return t.Input(img, p)
+}
+
+// batch decodes some of the samples in parallel, and returns them as [B,H,W,3] with their labels.
+func batch(t *nn.Tape, samples []dataset.Sample, items []int, p pixels.Preprocess) (nn.Tensor, []int) {
+	x, labels, errs := t.Zeros(len(items), p.Height, p.Width, 3), t.Ints(len(items)), make([]error, len(items))
+	par.For(len(items), func(i int) {
+		s := samples[items[i]]
+		labels[i] = s.Label
+		img, err := s.Open()
+		if errs[i] = err; err == nil {
+			errs[i] = new(pixels.Resizer).Apply(x.Item(i), p, img)
+		}
+	})
+	t.Fail(errors.Join(errs...))
+	return x, labels
+}
+
+// eachImage maps samples through f, an image to a core. Each call has a fresh tape, seeded by the sample's place, and reports
+// failure through it.
+func eachImage[T any](ctx context.Context, stage string, samples []dataset.Sample, pass Pass, f func(*nn.Tape, dataset.Sample) T) ([]T, error) {
+	if len(samples) == 0 {
+		return nil, dataset.ErrNoImages
+	}
+	tapes := make([]*nn.Tape, runtime.GOMAXPROCS(0))
+	for i := range tapes {
+		tapes[i] = nn.NewTape(ctx)
+		tapes[i].SetThreads(1)
+	}
+	places := func(yield func(int, error) bool) {
+		for i := 0; i < len(samples) && yield(i, nil); i++ {
+		}
+	}
+	results, done := make([]T, len(samples)), 0
+	for err := range par.Ordered(len(tapes), places, func(worker, i int, _ error) error {
+		t := tapes[worker]
+		t.Reset(ctx)
+		t.Seed(nn.SeedFor(uint64(i), stage))
+		results[i] = f(t, samples[i])
+		return t.Err()
+	}) {
+		if err != nil {
+			return nil, err
+		}
+		if done++; pass != nil {
+			pass(stage, done, len(samples))
+		}
+	}
+	return results, nil
+}
+
+// fingerprint names the pixels and labels of the data. It decodes every image, so that a bad file stops a run at its start, not
+// hours into it.
+func (d Data) fingerprint(ctx context.Context, pass Pass) (string, error) {
+	if len(d.Train) == 0 {
+		return "", dataset.ErrNoImages
+	}
+	sums, err := eachImage(ctx, "reading", slices.Concat(d.Train, d.Test), pass, func(t *nn.Tape, s dataset.Sample) (sum [sha256.Size]byte) {
+		img, err := s.Open()
+		if t.Fail(err); err != nil {
+			return sum
+		}
+		rgba, ok := img.(*image.RGBA)
+		if !ok {
+			rgba = pixels.FromImage(img).Round()
+		}
+		return sha256.Sum256(rgba.Pix)
+	})
+	if err != nil {
+		return "", err
+	}
+	all := sha256.New()
+	for i, s := range d.Train {
+		fmt.Fprintf(all, "%x %d\n", sums[i], s.Label)
+	}
+	return fmt.Sprintf("%.8x", all.Sum(nil)), nil
+}
