@@ -23,7 +23,7 @@ import (
 const (
 	manifestName    = "bundle.json"
 	calibrationName = "calibration.json"
-	shieldName      = "shield.json"
+	shieldName      = "shield.bin"
 	modelFolder     = "model"
 	maeFolder       = "mae"
 	saliencyFolder  = "saliency"
