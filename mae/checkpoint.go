@@ -15,8 +15,6 @@ import (
 
 const modelType = "vit_mae"
 
-var layout = checkpoint.Layout{Family: modelType}
-
 // configFile is the config.json of transformers' ViTMAEForPreTraining.
 type configFile struct {
 	checkpoint.Transformers
@@ -44,6 +42,8 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 	if _, ok := file.Shape(last); !ok {
 		return nil, fmt.Errorf("%s: the MAE has no decoder (%s is missing), so it can't predict pixels", weights.FileName, last)
 	}
+	layout := checkpoint.Layout{Family: modelType}
+	_, layout.NewDecoder = file.Shape("decoder.decoder_encoder.layer.0.output.dense.weight")
 	weightsID, err := checkpoint.Load(ctx, &m.params, file, layout, o)
 	if err != nil {
 		return nil, err
@@ -112,5 +112,7 @@ func (m *Model) Save(dir string) error {
 	if err = errors.Join(err, files.Add(checkpoint.ConfigFile, f), files.Add(checkpoint.ProcessorFile, c.input().Processor())); err != nil {
 		return err
 	}
-	return checkpoint.Save(dir, checkpoint.Contents{Files: files, Layout: layout, Params: &m.params, WeightsID: m.weightsID, Blank: &blank.params})
+	return checkpoint.Save(dir, checkpoint.Contents{
+		Files: files, Layout: checkpoint.Layout{Family: modelType}, Params: &m.params, WeightsID: m.weightsID, Blank: &blank.params,
+	})
 }

@@ -15,6 +15,8 @@ type Layout struct {
 	Bare bool
 	// TwoHeads means that the distillation token has a classifier too.
 	TwoHeads bool
+	// NewDecoder means that an MAE's decoder blocks have the names that transformers 5 writes. It reads the older ones too.
+	NewDecoder bool
 }
 
 // A rename replaces a pattern. In the new name, % stands for the backbone's prefix, and {a,b,c} for tensors that each hold a third
@@ -51,6 +53,7 @@ var (
 		{`^classifier`, "cls_classifier"},
 		{`^head_dist`, "distillation_classifier"},
 	}
+	newDecoderNames = []rename{{`decoder_layers`, "decoder_encoder.layer"}}
 )
 
 // prefix returns what comes before the names of the backbone's tensors.
@@ -71,6 +74,8 @@ func (l Layout) renames() []rename {
 		return transformersNames
 	case l.TwoHeads:
 		return slices.Concat(transformersNames, vitBlockNames, twoHeadNames)
+	case l.NewDecoder:
+		return slices.Concat(transformersNames, vitBlockNames, newDecoderNames)
 	}
 	return slices.Concat(transformersNames, vitBlockNames)
 }

@@ -65,6 +65,9 @@ func (c Transformers) Supported() error {
 	if c.Channels != 3 {
 		return fmt.Errorf("num_channels %d is not supported, only 3", c.Channels)
 	}
+	if min(c.ImageSize[0], c.ImageSize[1]) < c.PatchSize[0] {
+		return fmt.Errorf("image_size %v is smaller than a patch", c.ImageSize)
+	}
 	_, err := c.PatchSize.Square("patch_size")
 	return err
 }

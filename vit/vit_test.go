@@ -1,0 +1,208 @@
+package vit_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
+	"github.com/vitshield/vitshield/vit"
+	"github.com/vitshield/vitshield/weights"
+)
+
+var nearly = cmpopts.EquateApprox(0, 1e-5)
+
+func fixture(t *testing.T, name string) *vit.Model {
+	t.Helper()
+	return testmodel.Load(t, vit.Load, testmodel.Fixture(name), nn.F32)
+}
+
+// eachFixture gives a test every architecture, with a batch for it.
+func eachFixture(t *testing.T, test func(t *testing.T, m *vit.Model, tape *nn.Tape, x nn.Tensor)) {
+	testmodel.EachReference(t, testmodel.Classifiers, func(t *testing.T, r testmodel.Reference) {
+		m, tape := testmodel.Load(t, vit.Load, r.Checkpoint, nn.F32), nn.NewTape(t.Context())
+		test(t, m, tape, testmodel.Pictures(tape, m.Info().Preprocess).Detach())
+	})
+}
+
+func output(t *testing.T, m nn.Model) []float32 {
+	tape := nn.NewTape(t.Context())
+	return m.Forward(tape, testmodel.Pictures(tape, m.Info().Preprocess).Detach(), nn.Probe{}).Data
+}
+
+// The references start from image files, so they also hold each checkpoint to its own resize, crop, mean and std.
+func TestMatchesTransformersAndTimm(t *testing.T) {
+	testmodel.EachReference(t, slices.Concat(testmodel.Classifiers, testmodel.RealClassifiers), func(t *testing.T, r testmodel.Reference) {
+		m, tape := testmodel.Load(t, vit.Load, r.Checkpoint, nn.F32), nn.NewTape(t.Context())
+		x := testmodel.Pictures(tape, m.Info().Preprocess)
+		y := m.Forward(tape, x, nn.Probe{})
+		r.Check(t, "output", y)
+		r.Check(t, "gradient", testmodel.Gradient(t, tape, y, x))
+
+		trace := tape.Trace(nn.Probs)
+		r.Check(t, "output", m.Forward(tape, x.Detach(), nn.Probe{Hook: trace}))
+		r.Check(t, "attention.first", trace.At(nn.Probs, 0))
+		r.Check(t, "attention.last", trace.At(nn.Probs, m.Info().Layers-1))
+	})
+}
+
+// TestPhotographs is run by "scripts/fixtures/models.py photos", which supplies the libraries' logits.
+func TestPhotographs(t *testing.T) {
+	dir := os.Getenv("VITSHIELD_TEST_LOGITS")
+	if dir == "" {
+		t.Skip("run by scripts/fixtures/models.py")
+	}
+	file, err := weights.OpenFile(os.DirFS(dir), "logits.safetensors")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	paths, tape := strings.Split(file.Metadata()["paths"], "\n"), nn.NewTape(t.Context())
+	for _, name := range file.Names() {
+		m, gap := testmodel.Load(t, vit.Load, testmodel.Real(t, name), nn.F32), 0.0
+		want := make([]float32, len(m.Info().Classes))
+		for i, path := range paths {
+			img, err := pixels.Open(path)
+			if err = errors.Join(err, file.Read(name, i*len(want), want)); err != nil {
+				t.Fatal(err)
+			}
+			tape.Reset(t.Context())
+			for class, z := range m.Forward(tape, tape.Input(img, m.Info().Preprocess), nn.Probe{}).Data {
+				gap = max(gap, math.Abs(float64(z-want[class])))
+			}
+		}
+		if t.Logf("%s: largest difference %.2g on %d photographs", name, gap, len(paths)); !(gap < 1e-3) {
+			t.Fail()
+		}
+	}
+}
+
+func TestHooksSeeEverySiteAndChangeNothing(t *testing.T) {
+	eachFixture(t, func(t *testing.T, m *vit.Model, tape *nn.Tape, x nn.Tensor) {
+		info := m.Info()
+		want, trace := m.Forward(tape, x, nn.Probe{}), tape.Trace(info.Sites)
+		if diff := cmp.Diff(want.Data, m.Forward(tape, x, nn.Probe{Hook: trace}).Data, nearly); diff != "" {
+			t.Errorf("a traced pass differs from a fused one:\n%s", diff)
+		}
+		fromHead := info.Head.Classify(tape, info.Head.Norm(tape, trace.At(nn.Block, info.Layers-1)))
+		if diff := cmp.Diff(want.Data, fromHead.Data, nearly); diff != "" {
+			t.Errorf("the head on the last block's output:\n%s", diff)
+		}
+		for kind := nn.QKV; kind <= nn.Pooled; kind <<= 1 {
+			halve := nn.HookFunc(kind, func(t *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { return t.Scale(x, 0.5) })
+			if same := cmp.Equal(want.Data, m.Forward(tape, x, nn.Probe{Hook: halve}).Data, nearly); same != (info.Sites&kind == 0) {
+				t.Errorf("a hook at %v left the output the same: %v", kind, same)
+			}
+		}
+	})
+}
+
+func TestDepthComputesOnlyThePrefixTokens(t *testing.T) {
+	eachFixture(t, func(t *testing.T, m *vit.Model, tape *nn.Tape, x nn.Tensor) {
+		info, trace := m.Info(), tape.Trace(nn.Block)
+		m.Forward(tape, x, nn.Probe{Hook: trace})
+		for layer := range info.Layers {
+			want := trace.At(nn.Block, layer)
+			if prefix := info.PrefixAt(layer); prefix > 0 {
+				want = tape.Slice(want, 1, 0, prefix)
+			}
+			if diff := cmp.Diff(want.Data, m.Forward(tape, x, nn.Probe{Depth: layer + 1}).Data, nearly); diff != "" {
+				t.Errorf("depth %d:\n%s", layer+1, diff)
+			}
+		}
+	})
+}
+
+func TestWarmPassesAllocateNothing(t *testing.T) {
+	eachFixture(t, func(t *testing.T, m *vit.Model, _ *nn.Tape, x nn.Tensor) {
+		tape := nn.NewTape(t.Context())
+		pass := func() {
+			tape.Reset(t.Context())
+			m.Forward(tape, tape.Clone(x), nn.Probe{Depth: m.Info().Layers})
+			if err := tape.Backward(m.Forward(tape, tape.Watch(tape.Clone(x)), nn.Probe{})); err != nil {
+				t.Fatal(err)
+			}
+		}
+		pass()
+		if n := testing.AllocsPerRun(2, pass); n != 0 {
+			t.Errorf("%g allocations", n)
+		}
+	})
+}
+
+func TestTrainingReachesEveryParameter(t *testing.T) {
+	eachFixture(t, func(t *testing.T, frozen *vit.Model, tape *nn.Tape, x nn.Tensor) {
+		m, err := vit.New(t.Context(), frozen.Config(), frozen.Params(), nn.LoadOptions{Precision: nn.F32, Trainable: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		tape.Train(m.Params().All())
+		x = tape.Watch(x)
+		testmodel.Gradient(t, tape, m.Forward(tape, x, nn.Probe{}), x)
+		for _, p := range m.Params().All() {
+			if grad := tape.Grad(tape.Param(p)).Data; !(slices.Max(grad) > 0 || slices.Min(grad) < 0) {
+				t.Errorf("%s has the gradient %v", p.Name(), grad)
+			}
+		}
+	})
+}
+
+func TestOneModelServesManyGoroutines(t *testing.T) {
+	m := fixture(t, "timm-cait")
+	want := output(t, m)
+	var group sync.WaitGroup
+	for range 8 {
+		group.Go(func() {
+			if got := output(t, m); !slices.Equal(got, want) {
+				t.Errorf("got %v, want %v", got, want)
+			}
+		})
+	}
+	group.Wait()
+}
+
+func TestWrongSizeAndCancellationFailTheTape(t *testing.T) {
+	m, tape := testmodel.ViT(t), nn.NewTape(t.Context())
+	for _, shape := range [][]int{{1, 32, 40, 3}, {1, 3, 32, 32}, {32, 32, 3}, {3072}} {
+		tape.Reset(t.Context())
+		m.Forward(tape, tape.Zeros(shape...), nn.Probe{})
+		if err := tape.Err(); err == nil || !strings.Contains(err.Error(), fmt.Sprint(shape)) {
+			t.Errorf("shape %v: %v", shape, err)
+		}
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := nn.Classify(nn.NewTape(ctx), m, testmodel.Images(1, 1)[0]); !errors.Is(err, context.Canceled) {
+		t.Errorf("Classify: %v", err)
+	}
+	if _, err := vit.Load(ctx, testmodel.Fixture("vit"), nn.LoadOptions{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("Load: %v", err)
+	}
+}
+
+func BenchmarkForward(b *testing.B) {
+	for _, name := range []string{"timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", "google/vit-base-patch16-224"} {
+		for _, p := range []nn.Precision{nn.F32, nn.BF16, nn.Int8} {
+			b.Run(name+"/"+p.String(), func(b *testing.B) {
+				m, tape := testmodel.Load(b, vit.Load, testmodel.Real(b, name), p), nn.NewTape(b.Context())
+				img := testmodel.Images(1, 1)[0]
+				for b.Loop() {
+					if _, err := nn.Classify(tape, m, img); err != nil {
+						b.Fatal(err)
+					}
+				}
+			})
+		}
+	}
+}
