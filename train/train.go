@@ -32,7 +32,7 @@ type Pass func(stage string, done, total int)
 
 // DefaultHeadOptions returns the settings for Head.
 func DefaultHeadOptions() Options {
-	o := Options{FitOptions: nn.DefaultFitOptions(3e-4)}
+	o := Options{FitOptions: nn.DefaultFitOptions(1e-3)}
 	o.Epochs, o.Batch, o.Chunk, o.Adam.Decay = 40, 32, 256, 1
 	return o
 }
