@@ -1,6 +1,7 @@
 package neuroshield
 
 import (
+	"context"
 	"errors"
 	"image"
 	"math"
@@ -128,4 +129,24 @@ func (p pass) rankAll(sites []nn.Site, percent float64, pooled bool) []ranking {
 		rankings[i] = rank(activation, gradient, percent, pooled)
 	}
 	return rankings
+}
+
+// twins holds the passes of both images of a pair at once.
+type twins struct {
+	model              nn.Model
+	clean, adversarial *nn.Tape
+}
+
+func newTwins(ctx context.Context, m nn.Model) twins {
+	return twins{m, nn.NewTape(ctx), nn.NewTape(ctx)}
+}
+
+// run differentiates both images, and ends the last pair's passes.
+func (w twins) run(pair Pair, kinds nn.Kind, need nn.Need, ofClean, ofAdversarial Objective) (clean, adversarial pass, err error) {
+	w.clean.Rewind(nn.Mark{})
+	w.adversarial.Rewind(nn.Mark{})
+	if clean, err = differentiate(w.clean, w.model, pair.Clean, kinds, need, ofClean, -1); err == nil {
+		adversarial, err = differentiate(w.adversarial, w.model, pair.Adversarial, kinds, need, ofAdversarial, clean.label)
+	}
+	return clean, adversarial, err
 }

@@ -108,9 +108,12 @@ const (
 	PerPair
 	// Channel is Union with importance summed over the tokens, as in the paper's equation 3, so that all tokens share one mask.
 	Channel
+	// Attribution is not the paper's. It ranks whole channels, across all the sites together, by how much of the attack they
+	// carry for how much the clean answer depends on them, and takes the best Percent. It has no use for an Objective.
+	Attribution
 )
 
-var ruleNames = []string{"union", "per-pair", "channel"}
+var ruleNames = []string{"union", "per-pair", "channel", "attribution"}
 
 // MarshalText returns the rule's name.
 func (r Rule) MarshalText() ([]byte, error) { return []byte(ruleNames[r]), nil }
@@ -142,5 +145,14 @@ func parseName[T ~uint8](value *T, names []string, text []byte) error {
 		return fmt.Errorf("choose from %s", strings.Join(names, ", "))
 	}
 	*value = T(i)
+	return nil
+}
+
+func checkEach[T any](values []T, check func(T) error) error {
+	for _, v := range values {
+		if err := check(v); err != nil {
+			return err
+		}
+	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -114,6 +115,43 @@ func (s *Shield) Density() float64 {
 		picked, all = picked+mask.Count(), all+mask.Tokens*mask.Width
 	}
 	return float64(picked) / float64(all)
+}
+
+// Shuffled returns a control: at each token of each site it scales as many neurons as s does, but picks them at random. Where all
+// tokens share their channels, they still do.
+func (s *Shield) Shuffled(seed uint64) *Shield {
+	random, control := rand.New(rand.NewPCG(seed, 0)), &Shield{s.model, s.alpha, map[nn.Site]*nn.Mask{}}
+	for _, site := range s.sites() {
+		from := s.masks[site]
+		to, order := nn.NewMask(from.Tokens, from.Width, s.alpha), random.Perm(from.Width)
+		words := len(from.Bits) / from.Tokens
+		shared := slices.Equal(from.Bits[words:], from.Bits[:len(from.Bits)-words])
+		for token := range from.Tokens {
+			if !shared {
+				order = random.Perm(from.Width)
+			}
+			for channel, other := range order {
+				if from.Has(token, channel) {
+					to.Set(token, other)
+				}
+			}
+		}
+		control.masks[site] = to
+	}
+	return control
+}
+
+// narrowed returns the shield with another α, and only in some layers (nil: all).
+func (s *Shield) narrowed(layers []int, alpha float32) *Shield {
+	narrow := &Shield{s.model, alpha, map[nn.Site]*nn.Mask{}}
+	for site, mask := range s.masks {
+		if len(layers) == 0 || slices.Contains(layers, site.Layer) {
+			scaled := *mask
+			scaled.Factor = alpha
+			narrow.masks[site] = &scaled
+		}
+	}
+	return narrow
 }
 
 // sites returns the masked sites in the order of a pass.

@@ -1,0 +1,240 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/vitshield/vitshield"
+	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/par"
+	"github.com/vitshield/vitshield/neuroshield"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+// A pairSource is the flags that say where pairs come from, and, once it is open, the model and the images.
+type pairSource struct {
+	app         *app
+	choice      *attackChoice
+	attackOnly  *pflag.FlagSet // the flags that --adversarial leaves no use for
+	adversarial []string
+	pairs, held int
+
+	model            nn.Model
+	method           attack.Attack // nil if the user has the pairs
+	fitting, heldOut []twin
+}
+
+// A twin is a clean image and, if the user has it, its attacked version.
+type twin struct{ clean, adversarial dataset.Sample }
+
+const pairsHelp = `Pairs are made from the clean images under PATH, by default with PGD at 1/255 on the model's input. With --adversarial they
+are read instead: each clean image needs an attacked one of the same name, whatever its extension, as attack writes them.
+Of more images than are needed, a fixed sample is taken, which --seed changes.`
+
+// pairFlags adds the model's flags, the attack's, --adversarial and --pairs, and --hold-out unless held is zero.
+func (a *app) pairFlags(cmd *cobra.Command, held int) *pairSource {
+	flags := cmd.Flags()
+	p := &pairSource{app: a, choice: a.attackFlags(cmd), attackOnly: pflag.NewFlagSet("attack", pflag.ContinueOnError)}
+	p.attackOnly.AddFlagSet(flags)
+	p.choice.place, flags.Lookup("at").DefValue = "input", "input"
+	flags.Lookup("eps").Usage = "`budget` in pixel units (default 1/255 in linf, else the method's own)"
+	a.modelFlags(cmd)
+	flags.StringArrayVar(&p.adversarial, "adversarial", nil, "a `path` with the attacked images, in place of an attack; may be repeated")
+	flags.IntVar(&p.pairs, "pairs", 50, "the most pairs to use")
+	if held > 0 {
+		flags.IntVar(&p.held, "hold-out", held, "the most pairs to keep apart, for measuring accuracy")
+	}
+	return p
+}
+
+// open checks the flags, opens the model and lists the images. validate can refuse the model before the images are listed.
+func (p *pairSource) open(ctx context.Context, paths []string, validate func(nn.Info) error) (err error) {
+	if err := p.parse(); err != nil {
+		return err
+	}
+	if p.model, err = vitshield.OpenModel(ctx, p.app.options); err != nil {
+		return err
+	}
+	if err := validate(p.model.Info()); err != nil {
+		return err
+	}
+	if len(p.adversarial) == 0 {
+		if p.method, err = p.choice.build(ctx, p.model); err != nil {
+			return err
+		}
+	}
+	twins, err := p.list(ctx, paths)
+	if err != nil {
+		return err
+	}
+	return p.split(twins)
+}
+
+func (p *pairSource) parse() error {
+	if p.pairs < 1 || p.held < 0 {
+		return errors.New("--pairs must be 1 or more, and --hold-out 0 or more")
+	}
+	if flag := firstChanged(p.attackOnly); flag != "" && len(p.adversarial) > 0 {
+		return fmt.Errorf("--%s is for making pairs, and --adversarial gives them ready made", flag)
+	}
+	if err := p.choice.parse(); err != nil {
+		return err
+	}
+	s := &p.choice.settings
+	if own, _ := attack.SettingsOf(p.choice.method); slices.Contains(own, "eps") && s.Eps == 0 && (s.Norm == nil || *s.Norm == attack.LInf) {
+		s.Eps = 1.0 / 255
+	}
+	return nil
+}
+
+// listSamples gathers the images under the paths, without decoding them.
+func (a *app) listSamples(ctx context.Context, paths []string, o dataset.Options) (samples []dataset.Sample, _ error) {
+	for s, err := range a.walk(ctx, paths, o) {
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, s)
+	}
+	if len(samples) == 0 && ctx.Err() == nil {
+		return nil, dataset.ErrNoImages
+	}
+	return samples, ctx.Err()
+}
+
+func (p *pairSource) list(ctx context.Context, paths []string) ([]twin, error) {
+	clean, err := p.app.listSamples(ctx, paths, dataset.Options{Labels: true, Classes: p.model.Info().Classes})
+	if err != nil {
+		return nil, err
+	}
+	twins := make([]twin, len(clean))
+	for i, s := range clean {
+		twins[i].clean = s
+	}
+	if p.method != nil {
+		return twins, nil
+	}
+	adversarial, err := p.app.listSamples(ctx, p.adversarial, dataset.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return twins, matchTwins(twins, adversarial)
+}
+
+// matchTwins pairs images by name, or by folder and name where a name repeats.
+func matchTwins(twins []twin, adversarial []dataset.Sample) error {
+	byStem, cleanByStem := map[string][]dataset.Sample{}, map[string]int{}
+	for _, s := range adversarial {
+		byStem[stem(s)] = append(byStem[stem(s)], s)
+	}
+	for _, t := range twins {
+		cleanByStem[stem(t.clean)]++
+	}
+	folder := func(s dataset.Sample) string { return strings.ToLower(filepath.Base(filepath.Dir(s.Path))) }
+	taken := map[string]bool{}
+	for i, t := range twins {
+		found := byStem[stem(t.clean)]
+		if len(found) == 0 {
+			return fmt.Errorf("%s has no attacked image of the same name under --adversarial", t.clean.Path)
+		}
+		if len(found) > 1 || cleanByStem[stem(t.clean)] > 1 {
+			found = slices.DeleteFunc(slices.Clone(found), func(s dataset.Sample) bool { return folder(s) != folder(t.clean) })
+		}
+		if len(found) != 1 || taken[found[0].Path] {
+			return fmt.Errorf("%s: several images have this name, so its pair is in doubt: rename them, or use the same class folders on both sides", t.clean.Path)
+		}
+		twins[i].adversarial, taken[found[0].Path] = found[0], true
+	}
+	return nil
+}
+
+func stem(s dataset.Sample) string {
+	if pixels.IsImage(s.Name, nil) {
+		return strings.ToLower(strings.TrimSuffix(s.Name, filepath.Ext(s.Name)))
+	}
+	return strings.ToLower(s.Name)
+}
+
+// split shuffles, since name order is often class order, and shares out too few images in proportion.
+func (p *pairSource) split(twins []twin) error {
+	keys := make(map[string]nn.Seed, len(twins))
+	for _, t := range twins {
+		keys[t.clean.Name] = nn.SeedFor(p.app.seedOrZero(), "sample of "+t.clean.Name)
+	}
+	slices.SortStableFunc(twins, func(a, b twin) int {
+		x, y := keys[a.clean.Name], keys[b.clean.Name]
+		return bytes.Compare(x[:], y[:])
+	})
+	held := p.held
+	if share := float64(len(twins)) / (float64(p.pairs) + float64(held)); share < 1 && held > 0 {
+		held = max(1, int(share*float64(held)))
+	}
+	if held >= len(twins) {
+		return errors.New("one image is too few to both fit and measure on: give about 75")
+	}
+	twins, p.heldOut = twins[:len(twins)-held], twins[len(twins)-held:]
+	p.fitting = twins[:min(len(twins), p.pairs)]
+	return nil
+}
+
+// stream makes or reads the pairs on every core, in order, under a progress bar.
+func (p *pairSource) stream(ctx context.Context, verb string, twins []twin) iter.Seq2[neuroshield.Pair, error] {
+	type outcome struct {
+		pair neuroshield.Pair
+		err  error
+	}
+	return func(yield func(neuroshield.Pair, error) bool) {
+		p.app.note("%s %d pairs", verb, len(twins))
+		bar, tapes := p.app.progress("", int64(len(twins))), newTapes()
+		defer bar.clear()
+		tapes = tapes[:min(len(tapes), maxAttacksAtOnce)]
+		for o := range par.Ordered(len(tapes), infallible(twins), func(worker int, t twin, _ error) outcome {
+			pair, err := p.pairOf(p.app.resetTape(ctx, &tapes[worker], t.clean.Name), t)
+			pair.Name = t.clean.Path
+			return outcome{pair, err}
+		}) {
+			if !yield(o.pair, o.err) {
+				return
+			}
+			bar.step()
+		}
+	}
+}
+
+// Each attack holds a whole pass for its gradient, and its ops use the cores that are left.
+const maxAttacksAtOnce = 4
+
+func infallible[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (p *pairSource) pairOf(t *nn.Tape, images twin) (pair neuroshield.Pair, err error) {
+	pair.Label = images.clean.Label
+	if pair.Clean, err = images.clean.Open(); err != nil {
+		return pair, err
+	}
+	if p.method == nil {
+		pair.Adversarial, err = images.adversarial.Open()
+		return pair, err
+	}
+	if pair, err = neuroshield.MakePair(t, p.method, p.model, pair.Clean, pair.Label, p.choice.at); err != nil {
+		return pair, fmt.Errorf("%s: %w", images.clean.Path, err)
+	}
+	return pair, nil
+}

@@ -1,0 +1,94 @@
+package plot
+
+import (
+	"image/color"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/plotutil"
+	"gonum.org/v1/plot/vg"
+)
+
+// Lines is a chart of curves.
+type Lines struct {
+	Title, X, Y string
+	// The vertical axis covers Low to High, and any values beyond.
+	Low, High float64
+	Series    []Series
+}
+
+// A Series is a named curve. Its points are marked if they are few.
+type Series struct {
+	Name   string
+	Points plotter.XYs
+}
+
+// Add appends a point to the series of that name, which it starts if there is none.
+func (l *Lines) Add(name string, x, y float64) {
+	i := slices.IndexFunc(l.Series, func(s Series) bool { return s.Name == name })
+	if i < 0 {
+		i, l.Series = len(l.Series), append(l.Series, Series{Name: name})
+	}
+	l.Series[i].Points = append(l.Series[i].Points, plotter.XY{X: x, Y: y})
+}
+
+// colours is Okabe and Ito's palette, which people with colour blindness can tell apart.
+var colours = []color.RGBA{{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255}, {86, 180, 233, 255}, {0, 0, 0, 255}}
+
+const fewPoints = 16
+
+func (l Lines) build() (*plot.Plot, error) {
+	p, grid := newPlot(l.Title, l.X, l.Y), plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = nil, color.Gray{Y: 225}
+	p.Add(grid)
+	var xs []float64
+	for i, s := range l.Series {
+		line, marks, err := plotter.NewLinePoints(s.Points)
+		if err != nil {
+			return nil, err
+		}
+		line.Color, line.Width, line.Dashes = colours[i%len(colours)], 1.4, plotutil.Dashes(i/len(colours))
+		marks.Color, marks.Shape, marks.Radius = line.Color, plotutil.Shape(i), 2.4
+		if len(s.Points) > fewPoints {
+			marks.Radius = 0
+		}
+		p.Add(line, marks)
+		p.Legend.Add(s.Name, line, marks)
+		for _, point := range s.Points {
+			xs = append(xs, point.X)
+		}
+	}
+	p.Y.Min, p.Y.Max = min(p.Y.Min, l.Low), max(p.Y.Max, l.High)
+	if slices.Sort(xs); len(slices.Compact(slices.Clone(xs))) <= fewPoints {
+		p.X.Tick.Marker = ticksAt(slices.Compact(xs))
+	}
+	l.placeLegend(p)
+	return p, nil
+}
+
+func ticksAt(values []float64) (ticks plot.ConstantTicks) {
+	for _, v := range values {
+		ticks = append(ticks, plot.Tick{Value: v, Label: strconv.FormatFloat(v, 'g', 3, 64)})
+	}
+	return ticks
+}
+
+// placeLegend puts the legend in the corner that has the fewest points.
+func (l Lines) placeLegend(p *plot.Plot) {
+	const wide, high = 0.45, 0.33
+	var crowd [4]int // bit 0 is the top, and bit 1 the left
+	for _, s := range l.Series {
+		for _, point := range s.Points {
+			x, y := p.X.Norm(point.X), p.Y.Norm(point.Y)
+			for corner := range crowd {
+				if []float64{y, 1 - y}[corner&1] < high && []float64{1 - x, x}[corner>>1] < wide {
+					crowd[corner]++
+				}
+			}
+		}
+	}
+	corner := slices.Index(crowd[:], slices.Min(crowd[:]))
+	p.Legend.Top, p.Legend.Left, p.Legend.ThumbnailWidth = corner&1 != 0, corner>>1 != 0, 7*vg.Millimeter
+}
