@@ -91,6 +91,7 @@ Exit status: 0; 1 when check flagged an image; 2 on any error.`,
 		a.attackCommand(),
 		a.explainCommand(),
 		a.packCommand(),
+		a.evalCommand(),
 		a.shieldCommand(),
 		a.trainCommand(),
 	)

@@ -1,0 +1,44 @@
+package spec
+
+import (
+	"github.com/vitshield/vitshield/eval"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// Default returns a suite that takes about ten minutes on two cores for ViT-Tiny and a few hundred photographs. A model that
+// costs more gets fewer images, down to the fewest that still say something, and so takes longer. The sizes follow from the
+// model's shape, never from a clock, so every machine picks the same suite.
+func Default(info nn.Info) Plan {
+	scaled := func(forTiny, least int) int { return max(least, int(float64(forTiny)/max(1, cost(info)))) }
+	p := Plan{
+		Detectors: []string{"default"},
+		Attacks: []string{
+			"fgsm:eps=8/255",
+			"pgd:eps=1/255,eps=2/255,eps=4/255,eps=8/255,eps=16/255",
+			"apgd:eps=4/255,steps=20",
+			"difgsm:eps=8/255",
+			"cw",
+			"square:eps=8/255,steps=300",
+			"adaptive:eps=1/255,eps=2/255,eps=8/255",
+		},
+		Defences:   []string{"jpeg"},
+		FitAttacks: []string{"fgsm", "pgd"},
+		Sizes:      eval.Sizes{Fit: 200, Calibration: 299, Test: scaled(300, 100), Harmless: scaled(100, 30), Timed: 9},
+		Images:     scaled(50, 15),
+		Tries:      10,
+	}
+	if info.Tokens.Prefix > 0 {
+		p.Detectors = append(p.Detectors, "vitguard")
+		p.Attacks = append(p.Attacks, "patch-fool:steps=40,stop-early=true")
+	}
+	return p
+}
+
+// cost returns the arithmetic of one pass, as a multiple of ViT-Tiny's. Models that aren't transformers count as ResNet-50.
+func cost(info nn.Info) float64 {
+	pass := func(layers, tokens, width float64) float64 { return layers * tokens * width * (12*width + 2*tokens) }
+	if info.Tokens.Width == 0 {
+		return 3.3
+	}
+	return pass(float64(info.Layers), float64(info.Tokens.Patches()+info.Tokens.Prefix), float64(info.Tokens.Width)) / pass(12, 197, 192)
+}

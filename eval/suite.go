@@ -1,0 +1,138 @@
+package eval
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"image"
+
+	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// A Suite is all that an evaluation's results depend on.
+type Suite struct {
+	// Model is what is attacked, with any shield already on it. Every guard must watch this model.
+	Model nn.Model
+	// Images supplies the test images and, unless there is a Reference, those for fitting and calibration.
+	Images, Reference []Image
+	Sizes             Sizes
+	// At says which pixels are attacked. Under [attack.AtInput] clean images are resized first too, or their size alone would
+	// tell a detector that they are clean.
+	At   attack.At
+	Seed uint64
+	// FPR is the rate of false alarms to report first. Zero means 1%, or 5% if the images are too few for that.
+	FPR float64
+
+	// Guards lists what to measure. The first is the one that the summary and the retries are about.
+	Guards   []Guard
+	Attacks  []Attack
+	Defences []Defence
+
+	// About holds settings that only the caller knows, such as the model's name, for the report.
+	About map[string]string
+}
+
+// An Image is one of the user's clean images.
+type Image struct {
+	// Path is shown in the report. Name decides the image's place in the split, so it should be the same on every machine.
+	Path, Name string
+	// Label is the true class, or −1 to take the model's answer for it.
+	Label int
+	// Open may be called more than once, from any goroutine.
+	Open func() (image.Image, error)
+}
+
+// Sizes holds the most images that each part of an evaluation takes. With too few, the parts shrink.
+type Sizes struct {
+	// Fit is used only if a guard learns.
+	Fit         int `json:"fit"`
+	Calibration int `json:"calibration"`
+	Test        int `json:"test"`
+	// Harmless counts the test images that are also checked after JPEG, blur and noise, and Timed those on which checks are timed.
+	Harmless int `json:"harmless"`
+	Timed    int `json:"timed"`
+}
+
+// A Guard is one detector, or several under a rule, which the evaluation calibrates as a whole.
+//
+// Scores are stored under each detector's type, name and String, so String must cover all its settings and what it has learned.
+type Guard struct {
+	Name string
+	// Config is the guard, unless it learns.
+	Config detect.Config
+	// Fit, if set, makes the guard from images that are used for nothing else. It isn't called while the store has all its
+	// scores, so Settings must cover all that it depends on but the model, the images and the seed.
+	Fit      func(ctx context.Context, f *Fitting) (detect.Config, error)
+	Settings string
+}
+
+// An Attack is one row of the report.
+type Attack struct {
+	Name string
+	// Method is the attack, unless it adapts to a guard. Its exported fields are recorded, and name its images in the store.
+	Method attack.Attack
+	// Adapt, if set, makes the attack for the calibrated guard named Against, or for the first.
+	Adapt   func(g *detect.Guard) (attack.Attack, error)
+	Against string
+	// Settings covers whatever else the attack depends on, such as the contents of a file that it reads.
+	Settings string
+	// Sweep joins attacks that differ only in their budget into one curve.
+	Sweep string
+
+	// Images is how many test images to take, or zero for all. Successes, unless it is zero, stops the attack once it has
+	// fooled the model that often.
+	Images, Successes int
+	// Tries, if over one, is how often the attacker may send each image, to meet fresh random draws of the guard.
+	Tries int
+}
+
+// A Defence tries to give an attacked image its right label. The attacks don't know of it.
+type Defence struct {
+	Name string
+	// Settings covers all that the label depends on but the model, the image and the seed.
+	Settings string
+	// Classify returns a label, or −1 to abstain. It draws any randomness from the tape.
+	Classify func(t *nn.Tape, img image.Image) (int, error)
+}
+
+func (s *Suite) validate() error {
+	switch z := s.Sizes; {
+	case s.Model == nil || s.Model.Info().ID == "":
+		return errors.New("an evaluation needs a model with an ID")
+	case len(s.Model.Info().Classes) == 0:
+		return nn.ErrHeadless
+	case len(s.Guards) == 0:
+		return errors.New("an evaluation needs a detector")
+	case z.Calibration < 1 || z.Test < 1 || z.Fit < 0 || z.Harmless < 0 || z.Timed < 0:
+		return errors.New("an evaluation needs calibration and test images, and no count can be negative")
+	case !(s.FPR >= 0 && s.FPR < 1):
+		return fmt.Errorf("the false-alarm rate is %g; it must be a share between 0 and 1", s.FPR)
+	}
+	seen := map[string]bool{}
+	var errs []error
+	name := func(kind, name string) {
+		if seen[kind+name] {
+			errs = append(errs, fmt.Errorf("the %s %q is listed twice", kind, name))
+		}
+		seen[kind+name] = true
+	}
+	for _, g := range s.Guards {
+		name("detector", g.Name)
+	}
+	for _, d := range s.Defences {
+		name("defence", d.Name)
+	}
+	for _, a := range s.Attacks {
+		switch name("attack", a.Name); {
+		case (a.Method == nil) == (a.Adapt == nil):
+			errs = append(errs, fmt.Errorf("the attack %q needs either a Method or Adapt", a.Name))
+		case a.Against != "" && !seen["detector"+a.Against]:
+			errs = append(errs, fmt.Errorf("the attack %q is against %q, which is not among the detectors", a.Name, a.Against))
+		case a.Images < 0 || a.Successes < 0 || a.Tries < 0:
+			errs = append(errs, fmt.Errorf("the attack %q has a negative count", a.Name))
+		}
+	}
+	return errors.Join(errs...)
+}
