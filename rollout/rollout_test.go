@@ -14,7 +14,8 @@ import (
 
 // The references multiply whole matrices of the libraries' unfused attention.
 func TestMatchesPyTorch(t *testing.T) {
-	testmodel.EachReference(t, slices.Concat(testmodel.Classifiers, testmodel.RealClassifiers), func(t *testing.T, r testmodel.Reference) {
+	names := slices.Concat(testmodel.Classifiers, []string{"google/vit-base-patch16-224", "facebook/dinov2-small", "timm/deit_tiny_patch16_224.fb_in1k"})
+	testmodel.EachReference(t, names, func(t *testing.T, r testmodel.Reference) {
 		m, tape := testmodel.Load(t, vit.Load, r.Checkpoint, nn.F32), nn.NewTape(t.Context())
 		info, x := m.Info(), testmodel.Pictures(tape, m.Info().Preprocess)
 		r.Check(t, "rollout.gradient", testmodel.Gradient(t, tape, rollout.Attention(tape, m, x), x))

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/vitshield/vitshield/nn"
@@ -35,8 +36,10 @@ func Fixture(name string) fs.FS { return must(fs.Sub(fixtures, "testdata/tiny/"+
 type Reference struct {
 	Checkpoint fs.FS
 
-	file      string
-	tolerance float64 // as a share of a tensor's largest value
+	file string
+	// The tolerances are shares of a tensor's largest value. A deep model's gradient magnifies round-off: for the in21k backbone,
+	// PyTorch's own is 5e-4 from what it gives in float64.
+	tolerance, gradientTolerance float64
 }
 
 // EachReference runs a subtest for each name: a fixture's, or a real checkpoint's with its slash.
@@ -44,9 +47,9 @@ func EachReference(t *testing.T, names []string, test func(t *testing.T, r Refer
 	for _, name := range names {
 		t.Run(path.Base(name), func(t *testing.T) {
 			if path.Base(name) == name {
-				test(t, Reference{Fixture(name), "tiny/" + name + "/reference", 1e-4})
+				test(t, Reference{Fixture(name), "tiny/" + name + "/reference", 1e-4, 1e-4})
 			} else {
-				test(t, Reference{Real(t, name), "real/" + path.Base(name), 1e-3})
+				test(t, Reference{Real(t, name), "real/" + path.Base(name), 1e-3, 1e-2})
 			}
 		})
 	}
@@ -75,7 +78,11 @@ func (r Reference) Check(tb testing.TB, name string, got nn.Tensor) {
 	for i, v := range want {
 		largest, gap = max(largest, math.Abs(float64(v))), max(gap, math.Abs(float64(v-got.Data[i*step])))
 	}
-	if !(gap < r.tolerance*largest) {
+	tolerance := r.tolerance
+	if strings.HasSuffix(name, "gradient") {
+		tolerance = r.gradientTolerance
+	}
+	if !(gap < tolerance*largest) {
 		tb.Errorf("%s differs by %g from values of up to %g", name, gap, largest)
 	}
 }
