@@ -17,10 +17,16 @@ type CW struct {
 	Confidence float32
 	Rate       float32
 	Steps      int
+	// StopEarly, once there is a success, ends when the cost has risen over a tenth of the steps. All the steps find a smaller change.
+	StopEarly bool
+	// Penalised, if set, makes the pass over the model's input. Beside the logits it gives a penalty, shape [1], which counts as
+	// part of the distance, and is raised on a large file as Weight is.
+	Penalised func(t *nn.Tape, input nn.Tensor) (logits, penalty nn.Tensor)
 }
 
-// NewCW returns a weight of 1, no confidence, and 50 steps at a rate of 0.01. ViTGuard takes a confidence of 50, and 30 steps.
-func NewCW() CW { return CW{Weight: 1, Rate: 0.01, Steps: 50} }
+// NewCW returns a weight of 1, no confidence, and up to 50 steps at a rate of 0.01. ViTGuard takes a confidence of 50, and
+// all of 30 steps.
+func NewCW() CW { return CW{Weight: 1, Rate: 0.01, Steps: 50, StopEarly: true} }
 
 // Perturb implements [Attack].
 func (c CW) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {
@@ -36,6 +42,14 @@ func (c CW) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int)
 // squeeze keeps black and white off the ends of tanh, where they could never move. It is well under half a level.
 const squeeze = 1e-3
 
+func (c CW) pass(j job, x nn.Tensor) (logits, penalty nn.Tensor) {
+	if c.Penalised == nil {
+		return j.exactLogits(j.t, x, nil), j.t.Zeros(1)
+	}
+	logits, penalty = c.Penalised(j.t, j.exactInput(j.t, x))
+	return logits, j.t.Scale(penalty, j.density(x))
+}
+
 func (c CW) minimise(j job) error {
 	t, x, w := j.t, j.t.Clone(j.adv), j.t.Empty(len(j.adv.Data)).Data
 	for i, v := range x.Data {
@@ -48,11 +62,12 @@ func (c CW) minimise(j job) error {
 			x.Data[i] = 1 / (1 + float32(math.Exp(-2*float64(w[i])))) // (tanh w + 1)/2
 		}
 		watched := t.Watch(x)
-		ahead := margin(t, j.exactLogits(t, watched, nil), j.label)
+		logits, penalty := c.pass(j, watched)
+		ahead := margin(t, logits, j.label)
 		if err := t.Err(); err != nil {
 			return nil, err
 		}
-		value, distance := ahead.Data[0], squaredDistance(x.Data, j.clean.Data)
+		value, distance := ahead.Data[0], squaredDistance(x.Data, j.clean.Data)+float64(penalty.Data[0])
 		reached, found := value < -c.Confidence, !math.IsInf(closest, 1)
 		if reached && distance < closest || !found && value < lowestMargin {
 			copy(j.adv.Data, x.Data)
@@ -62,7 +77,7 @@ func (c CW) minimise(j job) error {
 		}
 		if step%max(1, c.Steps/10) == 0 {
 			cost := distance + float64(weight*max(value, -c.Confidence))
-			if found && cost > lastCost {
+			if c.StopEarly && found && cost > lastCost {
 				return nil, nil
 			}
 			lastCost = cost
@@ -70,10 +85,13 @@ func (c CW) minimise(j job) error {
 		if closest == 0 || step == c.Steps {
 			return nil, nil
 		}
-		grad := t.Grad(watched) // zero: a margin that is wide enough costs nothing, and needs no backward pass
+		grad, loss := t.Grad(watched), penalty // zero: a margin that is wide enough costs nothing, and needs no backward pass
 		if !reached {
+			loss = t.Add(loss, t.Scale(ahead, weight))
+		}
+		if loss.Tracked() || !reached {
 			var err error
-			if grad, err = slope.of(t, t.Scale(ahead, weight), watched); err != nil {
+			if grad, err = slope.of(t, loss, watched); err != nil {
 				return nil, err
 			}
 		}

@@ -34,12 +34,12 @@ func NewPGD(g *detect.Guard, eps float32) PGD {
 	return PGD{Guard: g, Eps: eps, Step: eps / 2, Steps: 40, Draws: 2, StopEarly: true}
 }
 
-// Tune is temporary.
-var Tune = struct{ Momentum, Views, Hide, Lead float32 }{0.5, 1, 1, 1}
-
 const (
-	maxDraws   = 64
-	enoughRuns = 8
+	maxDraws     = 64
+	enoughPasses = 8
+	momentum     = 0.5
+	// confidence is how far a wrong logit should lead, so that another CPU's rounding can't restore the label.
+	confidence = 0.5
 )
 
 // Goal returns the budget.
@@ -62,7 +62,7 @@ func (p PGD) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 		defer t.Seed(next)
 	}
 	return attack.Guided{
-		Eps: p.Eps, Step: p.Step, Steps: p.Steps, Norm: p.Norm, Momentum: Tune.Momentum,
+		Eps: p.Eps, Step: p.Step, Steps: p.Steps, Norm: p.Norm, Momentum: momentum,
 		Guide: func(t *nn.Tape, label int) func(nn.Tensor) (attack.Advice, error) {
 			return (&search{PGD: p, t: t, label: label}).advise
 		},
@@ -75,58 +75,55 @@ type search struct {
 	t      *nn.Tape
 	label  int
 	passes int // draws running in which the image got through
-	step   int
 }
 
 func (s *search) advise(x nn.Tensor) (attack.Advice, error) {
-	t, config := s.t, s.Guard.Config()
+	t := s.t
 	if s.Seed != nil {
 		t.Seed(*s.Seed)
 	}
-	e := config.Evidence(t, x)
-	lead := attack.Lead(t, e.View(nil, 0).Logits, s.label)
-	margins := make([]nn.Tensor, s.Draws)
-	for i := range margins {
-		margins[i] = s.Guard.Margin(e.Redraw())
+	e := s.Guard.Config().Evidence(t, x)
+	lead, draws := attack.Lead(t, e.View(nil, 0).Logits, s.label), make([]nn.Tensor, s.Draws)
+	for i := range draws {
+		draws[i] = s.Guard.Margin(e.Redraw())
 	}
-	all := t.Concat(0, margins...)
-	margin := t.Mean(all, 0)
+	margins := t.Concat(0, draws...)
+	margin := t.Mean(margins, 0)
 	if err := t.Err(); err != nil {
 		return attack.Advice{}, err
 	}
-	wrong := lead.Data[0] < 0
-	if s.passes += s.Draws; !wrong || slices.Max(all.Data) > 0 {
+	shortfall, flagged := max(0, lead.Data[0]+confidence), slices.Max(margins.Data) > 0
+	if s.passes += s.Draws; shortfall > 0 || flagged {
 		s.passes = 0
 	}
+	if s.StopEarly && (s.passes >= enoughPasses || s.Seed != nil && s.passes > 0) {
+		return attack.Advice{Cost: math.Inf(-1)}, nil
+	}
 	advice := attack.Advice{Cost: math.MaxFloat64}
-	if wrong {
-		advice.Cost = float64(margin.Data[0])
+	if lead.Data[0] < 0 {
+		advice.Cost = float64(margin.Data[0] + shortfall)
 	}
-	if s.StopEarly && (s.passes >= enoughRuns || s.Seed != nil && s.passes > 0) {
-		advice.Cost = math.Inf(-1)
-		return advice, nil
+	fool, hide := descent(t, lead, x), descent(t, margin, x)
+	if t.Err() == nil && flagged && kernel.Dot(hide.Data, hide.Data) == 0 {
+		return advice, fmt.Errorf("%w: the detectors' is zero", attack.ErrBadGradient)
 	}
-	fool, err := descent(t, lead, x)
-	if err != nil {
-		return advice, err
+	pursue, spare := hide, fool
+	if shortfall > 0 {
+		pursue, spare = fool, hide
 	}
-	hide, err := descent(t, margin, x)
-	if !wrong {
-		fool, hide = hide, fool
+	if along := kernel.Dot(pursue.Data, spare.Data); along < 0 {
+		kernel.Axpy(pursue.Data, spare.Data, -along)
 	}
-	if along := kernel.Dot(hide.Data, fool.Data); along < 0 {
-		kernel.Axpy(hide.Data, fool.Data, -along)
-	}
-	advice.Direction = hide
-	return advice, err
+	advice.Direction = pursue
+	return advice, t.Err()
 }
 
 // descent returns the direction in which a loss falls fastest, of length one, or zero if there is none.
-func descent(t *nn.Tape, loss, x nn.Tensor) (nn.Tensor, error) {
-	err := t.Backward(loss)
+func descent(t *nn.Tape, loss, x nn.Tensor) nn.Tensor {
+	t.Fail(t.Backward(loss))
 	d := t.Clone(t.Grad(x))
 	if length := math.Sqrt(float64(kernel.Dot(d.Data, d.Data))); length != 0 {
 		kernel.Scale(d.Data, d.Data, float32(-1/length))
 	}
-	return d, err
+	return d
 }

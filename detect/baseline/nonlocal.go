@@ -108,8 +108,10 @@ func transform(m *mat.Dense, v [3]float64) (out [3]float64) {
 const knee, kneeSlope, kneeOffset = 0.008856, 7.787, 16.0 / 116
 
 func toLab(rgb []float32) [3]int32 {
-	f := transform(toXYZ, [3]float64{eightBits(float64(rgb[0])), eightBits(float64(rgb[1])), eightBits(float64(rgb[2]))})
+	eightBits := func(v float32) float64 { return math.Round(255*float64(v)) / 255 }
+	f := transform(toXYZ, [3]float64{eightBits(rgb[0]), eightBits(rgb[1]), eightBits(rgb[2])})
 	for i, v := range f {
+		v = math.Round(v*8*255) / (8 * 255) // the steps of OpenCV's table
 		if f[i] = kneeSlope*v + kneeOffset; v > knee {
 			f[i] = math.Cbrt(v)
 		}
@@ -127,8 +129,6 @@ func fromLab(rgb []float32, l, a, b float64) {
 		}
 	}
 	for i, v := range transform(fromXYZ, xyz) {
-		rgb[i] = float32(eightBits(v))
+		rgb[i] = float32(math.Floor(min(max(255*v+1.0/32, 0), 255)) / 255) // OpenCV truncates, from twelve bits
 	}
 }
-
-func eightBits(v float64) float64 { return math.Round(255*min(max(v, 0), 1)) / 255 }

@@ -185,5 +185,5 @@ func uncertainty(t *nn.Tape, info nn.Info, features nn.Tensor) nn.Tensor {
 	}
 	probabilities := t.Softmax(info.Head.Classify(t, tokens))
 	deviations := t.Sub(probabilities, t.Mean(probabilities, 0))
-	return t.Mean(t.Mean(t.Mul(deviations, deviations), 1), 0)
+	return t.Mean(t.Mean(t.Mul(deviations, deviations), 1), 0).Reshape(1)
 }

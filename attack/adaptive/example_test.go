@@ -1,0 +1,27 @@
+package adaptive_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/attack/adaptive"
+	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/nn"
+)
+
+func Example() {
+	ctx, img := context.Background(), testmodel.Images(1, 2)[0]
+	guard := presetGuard("default", 0.05) // any *detect.Guard
+	result, err := attack.Run(nn.NewTape(ctx), adaptive.NewPGD(guard, 32.0/255), guard.Config().Model, img, -1, attack.AtFile)
+	if err != nil {
+		log.Fatal(err)
+	}
+	evasion, err := adaptive.Evade(ctx, guard, result.Image, result.Label, adaptive.EvadeOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("wrong and unflagged within 100 tries:", evasion.Within(100))
+	// Output: wrong and unflagged within 100 tries: true
+}
