@@ -56,7 +56,7 @@ func (c CW) minimise(j job) error {
 		w[i] = float32(math.Atanh(float64(2*v-1) * (1 - squeeze)))
 	}
 	weight := c.Weight * j.density(x)
-	closest, lowestMargin, lastCost := math.Inf(1), float32(math.Inf(1)), math.Inf(1)
+	closest, nearest, lastCost, everWrong := math.Inf(1), float32(math.Inf(1)), math.Inf(1), false
 	gradient := func(step int, slope *slopes) ([]float32, error) {
 		for i := 0; step > 0 && i < len(w); i++ {
 			x.Data[i] = 1 / (1 + float32(math.Exp(-2*float64(w[i])))) // (tanh w + 1)/2
@@ -69,10 +69,16 @@ func (c CW) minimise(j job) error {
 		}
 		value, distance := ahead.Data[0], squaredDistance(x.Data, j.clean.Data)+float64(penalty.Data[0])
 		reached, found := value < -c.Confidence, !math.IsInf(closest, 1)
-		if reached && distance < closest || !found && value < lowestMargin {
+		// Short of the confidence, the penalty counts against the margin, but never makes a right answer beat a wrong one.
+		gap, wrong := value+penalty.Data[0]/weight, value < 0
+		nearer := wrong && !everWrong || wrong == everWrong && gap < nearest
+		if reached && distance < closest || !found && nearer {
 			copy(j.adv.Data, x.Data)
 		}
-		if lowestMargin = min(lowestMargin, value); reached {
+		if nearer {
+			nearest, everWrong = gap, wrong
+		}
+		if reached {
 			closest = min(closest, distance)
 		}
 		if step%max(1, c.Steps/10) == 0 {
