@@ -93,7 +93,7 @@ func everyAttack(t *testing.T) map[string]Attack {
 		case "igo":
 			s.Steps, s.Optimizer, s.Step, s.TargetImages = 25, "adam", 0.03, openers(testmodel.Images(8, 7))
 		case "patch-fool", "attention-fool":
-			s.StopEarly = true
+			s.StopEarly = new(true)
 		case "square":
 			s.Eps = 0.25
 		case "fgsm":
@@ -110,7 +110,7 @@ func everyAttack(t *testing.T) map[string]Attack {
 		all[name] = named(t, name, s)
 	}
 	all["pgd-l2"] = named(t, "pgd", Settings{Norm: new(L2), Eps: 3, Steps: 5, RandomStart: true})
-	all["apgd-dlr"] = named(t, "apgd", Settings{Eps: 0.1, Loss: "DLR", StopEarly: true})
+	all["apgd-dlr"] = named(t, "apgd", Settings{Eps: 0.1, Loss: "DLR", StopEarly: new(true)})
 	return all
 }
 
@@ -260,7 +260,7 @@ func TestBadGradients(t *testing.T) {
 		{hooked(func(t *nn.Tape, x nn.Tensor) nn.Tensor { return t.ScaleGrad(x, 0) }), ErrBadGradient},
 		{cut, nn.ErrNotDifferentiable},
 	} {
-		for _, a := range []Attack{PGD{Eps: 1, Step: 0.5, Steps: 2, Norm: L2}, APGD{Eps: 0.004, Steps: 2}, NewDeepFool(), CW{1, 0, 0.001, 2}} {
+		for _, a := range []Attack{PGD{Eps: 1, Step: 0.5, Steps: 2, Norm: L2}, APGD{Eps: 0.004, Steps: 2}, NewDeepFool(), CW{Weight: 1, Rate: 0.001, Steps: 2}} {
 			tape := seeded(t)
 			x := tape.Input(img, c.m.Info().Preprocess)
 			dst := tape.Clone(x)

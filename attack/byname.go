@@ -20,7 +20,7 @@ type Settings struct {
 	Step  float32 // [step] the length of a step, or an optimiser's rate
 
 	RandomStart bool     // [random-start]
-	StopEarly   bool     // [stop-early]
+	StopEarly   *bool    // [stop-early]
 	Target      *int     // [target] the class to aim for
 	Loss        string   // [loss] APGD's: "ce" or "dlr"
 	Confidence  *float32 // [confidence] CW's
@@ -65,7 +65,7 @@ func SettingsOf(name string) ([]string, error) {
 	case "apgd":
 		names = "eps norm steps loss stop-early surrogate"
 	case "cw":
-		names = "steps step confidence surrogate"
+		names = "steps step confidence stop-early surrogate"
 	case "deepfool":
 		names = "steps surrogate"
 	case "square":
@@ -91,7 +91,7 @@ func (s Settings) check(name string) error {
 		set  bool
 	}{
 		{"eps", s.Eps != 0}, {"norm", s.Norm != nil}, {"steps", s.Steps != 0}, {"step", s.Step != 0},
-		{"random-start", s.RandomStart}, {"stop-early", s.StopEarly}, {"target", s.Target != nil}, {"loss", s.Loss != ""},
+		{"random-start", s.RandomStart}, {"stop-early", s.StopEarly != nil}, {"target", s.Target != nil}, {"loss", s.Loss != ""},
 		{"confidence", s.Confidence != nil}, {"patches", s.Patches != 0}, {"optimizer", s.Optimizer != ""},
 		{"target-image", len(s.TargetImages) > 0}, {"surrogate", s.Surrogate != nil}, {"modules", s.Refiner != nil},
 	} {
@@ -112,12 +112,9 @@ func (s Settings) check(name string) error {
 	return nil
 }
 
-func (s Settings) norm() Norm {
-	if s.Norm == nil {
-		return LInf
-	}
-	return *s.Norm
-}
+func or[T any](setting *T, otherwise T) T { return *cmp.Or(setting, &otherwise) }
+
+func (s Settings) norm() Norm { return or(s.Norm, LInf) }
 
 // ByName returns a method with its published settings, changed by s. The budget is 8/255 (SGM's is 16/255), or 1 in L2.
 func ByName(name string, s Settings) (Attack, error) {
@@ -164,11 +161,12 @@ func (s Settings) build(name string) (Attack, error) {
 	case "apgd":
 		a := NewAPGD(eps)
 		dlr, err := isSecond("loss", s.Loss, "ce", "dlr")
-		a.Steps, a.DLR, a.StopEarly = cmp.Or(s.Steps, a.Steps), dlr, s.StopEarly
+		a.Steps, a.DLR, a.StopEarly = cmp.Or(s.Steps, a.Steps), dlr, or(s.StopEarly, a.StopEarly)
 		return a, err
 	case "cw":
 		c := NewCW()
-		c.Steps, c.Rate, c.Confidence = cmp.Or(s.Steps, c.Steps), cmp.Or(s.Step, c.Rate), *cmp.Or(s.Confidence, &c.Confidence)
+		c.Steps, c.Rate = cmp.Or(s.Steps, c.Steps), cmp.Or(s.Step, c.Rate)
+		c.Confidence, c.StopEarly = or(s.Confidence, c.Confidence), or(s.StopEarly, c.StopEarly)
 		return c, nil
 	case "deepfool":
 		d := NewDeepFool()
@@ -202,7 +200,7 @@ func (s Settings) ascent(p PGD) PGD {
 
 func (s Settings) patches() Patches {
 	p := defaultPatches
-	p.Count, p.Steps, p.StopEarly = cmp.Or(s.Patches, p.Count), cmp.Or(s.Steps, p.Steps), s.StopEarly
+	p.Count, p.Steps, p.StopEarly = cmp.Or(s.Patches, p.Count), cmp.Or(s.Steps, p.Steps), or(s.StopEarly, p.StopEarly)
 	return p
 }
 

@@ -38,17 +38,17 @@ func stretchedLevel(clean, change, stretch float32) int {
 	return level(clamp(clean+change*stretch, 0, 1))
 }
 
-// fillingStretch returns the largest factor for a change that keeps it no longer than it is, nor than eps, once it is rounded.
-// Plain rounding would add to the length of a large change, and erase one that is spread thinly over many pixels.
+// fillingStretch returns the largest factor for a change that, once it is rounded, keeps it within eps and takes it no further in
+// its direction than it went. Plain rounding would add to the length of a large change, and erase one that is spread thinly.
 func fillingStretch(adv, clean []float32, eps float32) float32 {
-	allowed := 255 * 255 * min(squaredDistance(adv, clean)*(1+1e-5), float64(eps)*float64(eps))
+	went := squaredDistance(adv, clean) * (1 + 1e-5)
 	fits := func(stretch float32) bool {
-		var squares int64
+		squares, along := int64(0), 0.0
 		for i, c := range clean {
 			d := stretchedLevel(c, adv[i]-c, stretch) - level(c)
-			squares += int64(d * d)
+			squares, along = squares+int64(d*d), along+float64(d)*float64(adv[i]-c)
 		}
-		return float64(squares) <= allowed
+		return math.Sqrt(float64(squares))/255 <= float64(eps) && along/255 <= went
 	}
 	const most = 1 << 12
 	lo, hi := float32(0), float32(1)

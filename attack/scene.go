@@ -95,8 +95,13 @@ func (s *scene) region(canvas nn.Tensor, part image.Rectangle) (image.Rectangle,
 		return image.Rectangle{}, err
 	}
 	part = part.Add(crop.Min)
-	return image.Rect(part.Min.X*width/resized.X, part.Min.Y*height/resized.Y,
-		(part.Max.X*width+resized.X-1)/resized.X, (part.Max.Y*height+resized.Y-1)/resized.Y), nil
+	span := func(lo, hi, own, resized int) (int, int) {
+		n, d := int64(own), int64(resized)
+		return int(int64(lo) * n / d), int((int64(hi)*n + d - 1) / d)
+	}
+	left, right := span(part.Min.X, part.Max.X, width, resized.X)
+	top, bottom := span(part.Min.Y, part.Max.Y, height, resized.Y)
+	return image.Rect(left, top, right, bottom), nil
 }
 
 // density returns the canvas's pixels for each of the model's, and at least one. Published rates and weights assume that it is one.

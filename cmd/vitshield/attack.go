@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/attack/adaptive"
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
@@ -29,6 +29,8 @@ type attacked struct {
 	Steps            int      `json:"steps"`
 	Cosine           *float64 `json:"cosine,omitempty"`
 
+	Evasion *adaptive.Evasion `json:"evasion,omitempty"`
+
 	name, answer string // the input's base name, and the name of the adversarial label
 	png          []byte
 }
@@ -46,7 +48,7 @@ func (r attacked) row() string {
 		cosine = fmt.Sprintf("  (cosine %.3f)", *r.Cosine)
 	}
 	return fmt.Sprintf("%-13s  %5d  %-28s  %3.0f/255  %8.3f  %s%s",
-		outcome, r.Label, fmt.Sprint(r.AdversarialLabel, " ", shortName(r.answer)), 255*r.LInf, r.L2, plain(r.Out), cosine)
+		outcome, r.Label, fmt.Sprint(r.AdversarialLabel, " ", shortName(r.answer)), 255*r.LInf, r.L2, plain(r.Out), cosine+describeEvasion(r))
 }
 
 func (a *app) attackCommand() *cobra.Command {
@@ -56,25 +58,22 @@ func (a *app) attackCommand() *cobra.Command {
 		Long: `Write adversarial PNG files, with a labels.csv of the true labels.
 
 Success and norms are measured on the written file. Without true labels, the model's own answer is the label.
+The method adaptive attacks the guard too, and then counts the tries that an image needs to get past it.
 A flag that the method has no use for is an error.`,
 		Example: `  vitshield attack --method pgd --eps 8/255 --out adversarial/ photos/
+  vitshield attack --method adaptive --eps 2/255 --out evading/ photos/
   vitshield attack --method patch-fool --stop-early --out patched/ photo.jpg
   vitshield attack --method mifgsm --surrogate timm/resnet18.a1_in1k --out transferred/ photos/`,
 		Args: needPaths,
 	}
-	a.modelFlags(cmd)
-	flags := a.attackFlags(cmd)
+	flags := a.adaptiveFlags(cmd)
 	out := outFlag(cmd, "the `folder` to write, which must hold no images yet")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
 		if err := errors.Join(flags.parse(), checkAttackFolder(*out, paths)); err != nil {
 			return err
 		}
-		model, err := vitshield.OpenModel(ctx, a.options)
-		if err != nil {
-			return err
-		}
-		method, err := flags.build(ctx, model)
+		model, method, err := flags.open(ctx)
 		if err != nil {
 			return err
 		}
@@ -94,11 +93,15 @@ A flag that the method has no use for is an error.`,
 				if err != nil {
 					return attacked{}, err
 				}
+				evasion, err := flags.evade(ctx, s.Name, r)
+				if err != nil {
+					return attacked{}, err
+				}
 				var png bytes.Buffer
 				err = pixels.EncodePNG(&png, r.Image)
 				return attacked{
 					Path: s.Path, Label: r.Label, CleanLabel: r.CleanLabel, AdversarialLabel: r.AdversarialLabel,
-					Success: r.Success, AlreadyWrong: r.AlreadyWrong, LInf: r.LInf, L2: r.L2, Steps: r.Steps, Cosine: r.Cosine,
+					Success: r.Success, AlreadyWrong: r.AlreadyWrong, LInf: r.LInf, L2: r.L2, Steps: r.Steps, Cosine: r.Cosine, Evasion: evasion,
 					name: s.Name, answer: info.ClassName(r.AdversarialLabel), png: png.Bytes(),
 				}, err
 			},
@@ -112,12 +115,14 @@ A flag that the method has no use for is an error.`,
 					fallthrough
 				default:
 					right++
+					flags.count(r)
 				}
 				return err
 			},
 		})
 		if right+wrong > 0 {
 			a.note("fooled the model on %d of the %d images that it got right; it was already wrong on %d", fooled, right, wrong)
+			flags.summarise()
 		}
 		return errors.Join(err, folder.close())
 	}

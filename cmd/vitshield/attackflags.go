@@ -31,25 +31,28 @@ type attackChoice struct {
 	method   string
 	at       attack.At
 	settings attack.Settings
+	// methods lists the choices, and takes the flags of one that attack.ByName doesn't know, if it was chosen.
+	methods, takes []string
 
 	place, eps, step, norm          string
 	surrogate, modules, targetImage string
 	target                          int
 	confidence                      float32
+	stopEarly                       bool
 }
 
-// attackFlags adds --method, --at and a flag for each of attack.Settings.
-func (a *app) attackFlags(cmd *cobra.Command) *attackChoice {
-	c, flags := &attackChoice{app: a, cmd: cmd}, cmd.Flags()
+// attackFlags adds --method, --at and a flag for each of attack.Settings. The caller builds any further methods itself.
+func (a *app) attackFlags(cmd *cobra.Command, further ...string) *attackChoice {
+	c, flags := &attackChoice{app: a, cmd: cmd, methods: append(attack.Names(), further...)}, cmd.Flags()
 	s := &c.settings
-	flags.StringVar(&c.method, "method", "pgd", strings.Join(attack.Names(), ", "))
+	flags.StringVar(&c.method, "method", "pgd", strings.Join(c.methods, ", "))
 	flags.StringVar(&c.place, "at", "file", "`file`: change the file's own pixels, through the resize; input: change what the model sees")
 	flags.StringVar(&c.eps, "eps", "", "`budget` in pixel units, as 8/255 or 0.03 (default the method's own)")
 	flags.StringVar(&c.norm, "norm", "", "the budget's norm, `linf` or l2 (default linf)")
 	flags.IntVar(&s.Steps, "steps", 0, "iterations, or square's queries (default the method's own)")
 	flags.StringVar(&c.step, "step", "", "the `length` of a step, or the optimiser's rate (default the method's own)")
 	flags.BoolVar(&s.RandomStart, "random-start", false, "start from a random point within the budget")
-	flags.BoolVar(&s.StopEarly, "stop-early", false, "stop apgd or a patch attack at its first success")
+	flags.BoolVar(&c.stopEarly, "stop-early", false, "stop apgd or a patch attack at its first success; cw and adaptive stop early unless this is =false")
 	flags.IntVar(&c.target, "target", 0, "aim for the `class` with this index (default any wrong one)")
 	flags.StringVar(&s.Loss, "loss", "", "apgd's loss, `ce` or dlr (default ce)")
 	flags.Float32Var(&c.confidence, "confidence", 0, "how far a wrong logit must lead, for cw")
@@ -58,16 +61,16 @@ func (a *app) attackFlags(cmd *cobra.Command) *attackChoice {
 	flags.StringVar(&c.targetImage, "target-image", "", "an image for igo to imitate, or a `path` to pick from (default built-in photos)")
 	flags.StringVar(&c.surrogate, "surrogate", "", "attack this `model` instead, and transfer (default the paper's for sgm, se and tr)")
 	flags.StringVar(&c.modules, "modules", "", "the `file` from train tr, which tr needs")
-	complete(cmd, "method", attack.Names()...)
+	complete(cmd, "method", c.methods...)
 	complete(cmd, "at", "file", "input")
 	complete(cmd, "norm", "linf", "l2")
 	return c
 }
 
-// parse reads the flags, and refuses what it can before any model is downloaded.
-func (c *attackChoice) parse() (err error) {
+// parse reads the flags, and refuses what it can before any model is downloaded. It is given the flags of further methods.
+func (c *attackChoice) parse(further ...string) (err error) {
 	c.method = strings.ToLower(c.method)
-	if err := c.checkApplicable(); err != nil {
+	if err := c.checkApplicable(further); err != nil {
 		return err
 	}
 	s, changed, norm := &c.settings, c.cmd.Flags().Changed, attack.LInf
@@ -96,6 +99,9 @@ func (c *attackChoice) parse() (err error) {
 	if changed("target") {
 		s.Target = &c.target
 	}
+	if changed("stop-early") {
+		s.StopEarly = &c.stopEarly
+	}
 	if changed("confidence") {
 		s.Confidence = &c.confidence
 	}
@@ -110,17 +116,20 @@ func (c *attackChoice) parse() (err error) {
 }
 
 // checkApplicable refuses a flag that only other methods have.
-func (c *attackChoice) checkApplicable() error {
-	own, err := attack.SettingsOf(c.method)
-	if err != nil {
-		return fmt.Errorf("--method: %w", err)
+func (c *attackChoice) checkApplicable(all []string) error {
+	if !slices.Contains(c.methods, c.method) {
+		return fmt.Errorf("--method: unknown attack %q: use one of %s", c.method, strings.Join(c.methods, ", "))
 	}
+	own := c.takes
 	for _, method := range attack.Names() {
-		others, _ := attack.SettingsOf(method)
-		for _, name := range others {
-			if c.cmd.Flags().Changed(name) && !slices.Contains(own, name) {
-				return fmt.Errorf("%s has no use for --%s: it takes --%s", c.method, name, strings.Join(own, ", --"))
-			}
+		names, _ := attack.SettingsOf(method)
+		if all = append(all, names...); method == c.method {
+			own = names
+		}
+	}
+	for _, name := range all {
+		if c.cmd.Flags().Changed(name) && !slices.Contains(own, name) {
+			return fmt.Errorf("%s has no use for --%s: it takes --%s", c.method, name, strings.Join(own, ", --"))
 		}
 	}
 	return nil

@@ -1,6 +1,6 @@
 """Compare vitshield's attacks with torchattacks': the same model, photographs and budget, one image at a time, taking turns.
 
-usage: attacks.py VITSHIELD_BINARY PHOTOS [--count 50] [--only pgd,cw] [--threads 1] [--log FILE]
+usage: attacks.py VITSHIELD_BINARY PHOTOS [--count 50] [--only pgd,cw] [--threads 1] [--log FILE] [--list]
 
 PHOTOS is a folder with a labels.csv. The first COUNT photographs that the model gets right are attacked. With --log, finished
 images are kept in that file and a later run goes on from there. For timing alone, give a small --count and no --log.
@@ -67,9 +67,9 @@ def cases(m: torch.nn.Module) -> dict[str, tuple[str, Peer]]:
         "tifgsm": (f"--method tifgsm {flags}", ta.TIFGSM(m, **small)),
         "apgd-ce": (f"--method apgd {flags}", ta.APGD(m, eps=LEVEL, steps=3)),
         "apgd-dlr": (f"--method apgd --loss dlr {flags}", ta.APGD(m, eps=LEVEL, steps=3, loss="dlr")),
-        "cw": ("--method cw --steps 20", ta.CW(m, steps=20)),
+        "cw": ("--method cw", ta.CW(m)),
         "deepfool": ("--method deepfool", deepfool),
-        "square": ("--method square --eps 16/255 --steps 60", ta.Square(m, eps=16 * LEVEL, n_queries=60)),
+        "square": ("--method square --eps 8/255 --steps 60", ta.Square(m, eps=8 * LEVEL, n_queries=60)),
     }
 
 
@@ -104,7 +104,7 @@ def attack_with_peer(m: torch.nn.Module, name: str, peer: Peer, x: torch.Tensor,
     with torch.no_grad():
         answers = m(torch.cat([adversarial, (adversarial * 255).round() / 255])).argmax(1)
     unrounded, saved = (answers == TARGET if name == "pgd-targeted" else answers != label).tolist()
-    return result | {"unrounded": unrounded, "saved": saved, "l2": float((adversarial - x).norm())}
+    return result | {"unrounded": unrounded, "saved": saved, "l2": float((adversarial - x).detach().norm())}
 
 
 def load(folder: Path, count: int) -> tuple[torch.nn.Module, list[tuple[Path, torch.Tensor, int]]]:
@@ -144,9 +144,13 @@ def main() -> None:
     parser.add_argument("--only", help="cases, with commas between them")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--log", type=Path, default=Path(os.devnull))
+    parser.add_argument("--list", action="store_true", help="only print the photographs' paths")
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     m, photos = load(args.photos, args.count)
+    if args.list:
+        print(*(path for path, _, _ in photos), sep="\n")
+        return
     lines = args.log.read_text().splitlines() if args.log.exists() else []
     done = {(r["flags"], r["photo"]): r for r in map(json.loads, lines)}
     print("| attack | images | ours, saved | peer, unrounded | peer, saved | median L2, ours / peer | CPU s | wall s |")

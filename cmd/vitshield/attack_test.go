@@ -1,0 +1,121 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/testmodel"
+)
+
+// writtenLabels returns the label of each file in a folder, by name.
+func writtenLabels(t *testing.T, dir string) map[string]int {
+	t.Helper()
+	samples, _, err := dataset.List([]string{dir}, dataset.Options{Labels: true})
+	noError(t, err)
+	labels := map[string]int{}
+	for _, s := range samples {
+		labels[s.Name] = s.Label
+	}
+	return labels
+}
+
+func TestAttackWritesWhatItReports(t *testing.T) {
+	model, out := savedModel(t, testmodel.ViT(t)), filepath.Join(t.TempDir(), "new", "folder")
+	labelled, bare := savedImages(t, testmodel.Images(1, 1)), savedImages(t, testmodel.Images(2, 2))
+	wrong := (int(invoke(t, "classify", "--json", "--model", model, labelled).objects()[0]["label"].(float64)) + 1) % 10
+	noError(t, os.WriteFile(filepath.Join(labelled, labelsName), fmt.Appendf(nil, "file,label\n00.png,%d\n", wrong), 0o600))
+	noError(t, os.WriteFile(filepath.Join(bare, "01.png"), []byte("cut off"), 0o600))
+
+	lines := invoke(t, "attack", "--json", "--model", model, "--eps", "25/255", "--out", out, labelled, bare).
+		want(statusError, "1 of the 1 images", "already wrong on 1").objects()
+	if len(lines) != 3 || lines[0]["already_wrong"] != true || lines[1]["success"] != true || lines[2]["error"] == nil {
+		t.Fatalf("lines = %v", lines)
+	}
+	for _, line := range lines[:2] {
+		read := invoke(t, "classify", "--json", "--model", model, line["out"].(string)).want(0).objects()[0]
+		if read["label"] != line["adversarial_label"] || line["linf"] != 25.0/255 {
+			t.Errorf("%v is read back as %v", line, read)
+		}
+	}
+	want := map[string]int{"00.png": wrong, "00-2.png": int(lines[1]["clean_label"].(float64))}
+	if diff := cmp.Diff(want, writtenLabels(t, out)); diff != "" {
+		t.Errorf("labels (-want +got):\n%s", diff)
+	}
+	invoke(t, "attack", "--model", model, "--out", out, labelled).want(statusError, "already holds")
+}
+
+func TestAttackLabelsAreRightBeforeTheEnd(t *testing.T) {
+	args := []string{"attack", "--json", "--model", savedModel(t, testmodel.ViT(t)), "--out", t.TempDir(), "-"}
+	photo := filepath.Join(savedImages(t, testmodel.Images(1, 1)), "00.png")
+	stdin, questions := io.Pipe()
+	answers, stdout := io.Pipe()
+	ctx, interrupt := context.WithCancel(t.Context())
+	status, lines := make(chan int, 1), bufio.NewScanner(answers)
+	go func() {
+		status <- run(ctx, args, stdin, stdout, io.Discard)
+		stdout.Close()
+		stdin.Close()
+	}()
+	for n := 1; n <= 2; n++ {
+		fmt.Fprintln(questions, photo)
+		if !lines.Scan() || len(writtenLabels(t, args[5])) != n {
+			t.Errorf("after answer %d (%s), the folder has %v", n, lines.Text(), writtenLabels(t, args[5]))
+		}
+	}
+	interrupt()
+	if got, labels := <-status, writtenLabels(t, args[5]); got != statusError || len(labels) != 2 || labels["00-2.png"] < 0 {
+		t.Errorf("after Ctrl-C: status %d, labels %v", got, labels)
+	}
+}
+
+func TestEveryAttackRunsByName(t *testing.T) {
+	model, photos := savedModel(t, testmodel.ViT(t)), savedImages(t, testmodel.Images(1, 1))
+	modules := filepath.Join(t.TempDir(), "modules.safetensors")
+	invoke(t, "train", "tr", "--surrogate", model, "--out", modules, photos).want(0, "from 1 images")
+	invoke(t, "train", "tr", "--surrogate", model, "--out", modules, photos).want(statusError, "won't replace")
+	for _, method := range attack.Names() {
+		args := []string{"attack", "--json", "--model", model, "--method", method, "--out", t.TempDir(), photos}
+		if method != "fgsm" {
+			args = append(args, "--steps", "2")
+		}
+		if attack.DefaultSurrogate(method) != "" {
+			args = append(args, "--surrogate", model)
+		}
+		if method == "tr" {
+			args = append(args, "--modules", modules)
+		}
+		line := invoke(t, args...).want(0).objects()[0]
+		if line["l2"].(float64) == 0 && method != "apgd" || (line["cosine"] != nil) != (method == "igo") {
+			t.Errorf("%s gave %v", method, line)
+		}
+	}
+}
+
+func TestAttackRefusesBeforeLoading(t *testing.T) {
+	photos, out := savedImages(t, testmodel.Images(1, 1)), filepath.Join(t.TempDir(), "out")
+	for want, flags := range map[string][]string{
+		"write 8/255":           {"--eps", "8"},
+		"under one 8-bit level": {"--eps", "0.4/255"},
+		"unknown attack":        {"--method", "jsma"},
+		"no use for --eps":      {"--method", "cw", "--eps", "8/255"},
+		"vitshield train tr":    {"--method", "tr"},
+		"1 or more":             {"--steps", "0"},
+		"file or input":         {"--at", "middle"},
+		"already holds 00.png":  {"--out", photos},
+		"within the input":      {"--out", filepath.Join(photos, "a", "b")},
+	} {
+		invoke(t, append([]string{"attack", "--model", t.TempDir(), "--out", out, photos}, flags...)...).want(statusError, want)
+	}
+	if _, err := os.Stat(out); err == nil {
+		t.Error("a refused run made its folder")
+	}
+}
