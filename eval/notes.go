@@ -27,7 +27,7 @@ func (r *run) notes(out *Results) []string {
 	note(unlabelled.Count > 0, "%d of the %d test images have no true label, so the model's own answer stands for it.", unlabelled.Count, unlabelled.Of)
 	note(r.copies > 0, "Copies of another image, left out so that the sets don't overlap: %d.", r.copies)
 	note(r.At == attack.AtInput, "Attacks changed the resized image that the model sees. An attacker who can only send a file leaves other traces.")
-	note(!slices.ContainsFunc(out.Attacks, func(a AttackResult) bool { return a.Against == r.guards[0].Name }),
+	note(!slices.ContainsFunc(out.Attacks, func(a AttackResult) bool { return a.Against == r.guards[0].Name && a.Fooled.Of > 0 }),
 		"No attack here knows the detector %s. One that does gets through far more often, so these figures flatter it.", r.guards[0].Name)
 	for _, g := range out.Guards {
 		alarms := g.FalseAlarms[0]

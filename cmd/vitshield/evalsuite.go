@@ -14,7 +14,6 @@ import (
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/attack"
-	"github.com/vitshield/vitshield/attack/adaptive"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/eval/spec"
@@ -100,8 +99,12 @@ func (e *evaluation) applyBudgets() error {
 		if err != nil {
 			return fmt.Errorf("--attack %w", err)
 		}
-		own, _ := attack.SettingsOf(specs[0].Kind)
-		if (specs[0].Kind == "adaptive" || slices.Contains(own, "eps")) && !slices.ContainsFunc(specs[0].Settings, func(s spec.Setting) bool { return s.Key == "eps" }) {
+		s := specs[0]
+		takes, _ := attack.SettingsOf(s.Kind)
+		if s.Kind == "adaptive" {
+			takes = variantFlagNames[strings.ToLower(cmp.Or(s.Get("variant"), "pgd"))]
+		}
+		if slices.Contains(takes, "eps") && s.Get("eps") == "" {
 			separator := map[bool]string{false: ":", true: ","}[strings.Contains(text, ":")]
 			e.plan.Attacks[i], applied = text+separator+"eps="+strings.Join(e.budgets, ",eps="), true
 		}
@@ -114,22 +117,14 @@ func (e *evaluation) applyBudgets() error {
 
 // attackOf reads a spec's settings as the attack command's flags, so that the two commands mean the same by them.
 func (e *evaluation) attackOf(ctx context.Context, model nn.Model, s spec.Spec) (a eval.Attack, err error) {
-	if s.Kind == "adaptive" {
-		eps := float32(8.0 / 255)
-		for _, setting := range s.Settings {
-			if eps, err = attack.ParseBudget(setting.Value, attack.LInf); err != nil {
-				return a, err
-			}
-		}
-		a.Adapt = func(g *detect.Guard) (attack.Attack, error) { return adaptive.NewPGD(g, eps), nil }
-		return a, nil
-	}
-	cmd := new(cobra.Command)
-	choice := e.attackFlags(cmd)
-	choice.method = s.Kind
+	// Flags are bound to an app of their own, or declaring them would reset this one's options.
+	cmd, shared := new(cobra.Command), new(cobra.Command)
+	choice := new(app).adaptiveFlags(cmd)
+	new(app).guardFlags(shared)
+	choice.app, choice.method = e.app, s.Kind
 	for _, setting := range s.Settings {
-		if setting.Key == "method" || setting.Key == "at" || cmd.Flags().Lookup(setting.Key) == nil {
-			return a, fmt.Errorf("no setting %q: see the flags of vitshield attack --help", setting.Key)
+		if key := setting.Key; key == "method" || key == "at" || cmd.Flags().Lookup(key) == nil || shared.Flags().Lookup(key) != nil {
+			return a, fmt.Errorf("no setting %q: see the method's flags in vitshield attack --help", key)
 		}
 		if err := cmd.Flags().Set(setting.Key, setting.Value); err != nil {
 			return a, err
@@ -138,10 +133,17 @@ func (e *evaluation) attackOf(ctx context.Context, model nn.Model, s spec.Spec) 
 	if err := choice.parse(); err != nil {
 		return a, err
 	}
+	if s.Kind == "adaptive" {
+		a.Adapt = func(g *detect.Guard) (attack.Attack, error) {
+			choice.guard = g
+			return choice.adapt(), nil
+		}
+		return a, nil
+	}
 	if a.Method, err = choice.build(ctx, model); err != nil {
 		return a, err
 	}
-	a.Settings, err = filesOf(choice)
+	a.Settings, err = filesOf(choice.attackChoice)
 	return a, err
 }
 

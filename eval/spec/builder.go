@@ -58,18 +58,15 @@ func cached[T any](cache map[string]T, name string, open func(string) (T, error)
 	return value, err
 }
 
-// retriesOfAdaptive is how often an attacker who knows the guard may send an image, unless the spec says otherwise.
-const retriesOfAdaptive = 100
-
 func (b *Builder) attack(r *reader) ([]eval.Attack, error) {
 	counts := []string{"images", "successes", "tries"}
 	a, err := b.Attack(r.without(append(counts, "as", "against")...))
 	if err != nil {
 		return nil, err
 	}
-	a.Name, a.Against, a.Tries = r.name(counts...), r.text("against", ""), b.plan.Tries
+	a.Name, a.Against, a.Tries = r.name(counts...), r.text("against", ""), cmp.Or(b.plan.Tries, 10)
 	if a.Adapt != nil {
-		a.Tries = retriesOfAdaptive
+		a.Tries = cmp.Or(b.plan.Tries, 100)
 	}
 	a.Images, a.Successes, a.Tries = r.int("images", b.plan.Images), r.int("successes", b.plan.Successes), r.int("tries", a.Tries)
 	a.Sweep = r.without(append(counts, "as", "eps")...).String()

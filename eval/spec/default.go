@@ -25,7 +25,6 @@ func Default(info nn.Info) Plan {
 		FitAttacks: []string{"fgsm", "pgd"},
 		Sizes:      eval.Sizes{Fit: 200, Calibration: 299, Test: scaled(300, 100), Harmless: scaled(100, 30), Timed: 9},
 		Images:     scaled(50, 15),
-		Tries:      10,
 	}
 	if info.Tokens.Prefix > 0 {
 		p.Detectors = append(p.Detectors, "vitguard")

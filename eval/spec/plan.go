@@ -8,7 +8,8 @@ type Plan struct {
 	// FitAttacks make the images that supervised detectors learn from.
 	FitAttacks []string
 	Sizes      eval.Sizes
-	// Images, Successes and Tries are those of an attack that sets none of its own: see [eval.Attack].
+	// Images, Successes and Tries are those of an attack that sets none of its own: see [eval.Attack]. Zero Tries means 10,
+	// or 100 for an attack that adapts.
 	Images, Successes, Tries int
 }
 

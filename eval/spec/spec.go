@@ -3,6 +3,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -73,6 +74,14 @@ func (s Spec) String() string {
 	return text
 }
 
+// Get returns a setting's value, or nothing if it is absent.
+func (s Spec) Get(key string) string {
+	if i := slices.IndexFunc(s.Settings, func(t Setting) bool { return t.Key == key }); i >= 0 {
+		return s.Settings[i].Value
+	}
+	return ""
+}
+
 func (s Spec) without(keys ...string) Spec {
 	s.Settings = slices.DeleteFunc(slices.Clone(s.Settings), func(t Setting) bool { return slices.Contains(keys, t.Key) })
 	return s
@@ -89,10 +98,7 @@ func read(s Spec) *reader { return &reader{Spec: s, asked: map[string]bool{}} }
 
 func (r *reader) text(key, otherwise string) string {
 	r.asked[key] = true
-	if i := slices.IndexFunc(r.Settings, func(s Setting) bool { return s.Key == key }); i >= 0 {
-		return r.Settings[i].Value
-	}
-	return otherwise
+	return cmp.Or(r.Get(key), otherwise)
 }
 
 func parsed[T any](r *reader, key string, otherwise T, what string, parse func(string) (T, error)) T {

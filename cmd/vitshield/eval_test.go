@@ -1,0 +1,89 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vitshield/vitshield/eval"
+	"github.com/vitshield/vitshield/internal/jsonfile"
+	"github.com/vitshield/vitshield/internal/testmodel"
+)
+
+func evalArgs(t *testing.T, images int) []string {
+	return []string{"eval", "--model", savedModel(t, testmodel.ViT(t)), "--mae", savedModel(t, testmodel.MAE(t)), savedImages(t, testmodel.Images(images, 1))}
+}
+
+func evalResults(t *testing.T, out string) *eval.Results {
+	r, err := jsonfile.OpenPath(filepath.Join(out, resultsName), eval.ReadResults)
+	noError(t, err)
+	return r
+}
+
+func TestEvalRunsItsOwnSuite(t *testing.T) {
+	out := filepath.Join(t.TempDir(), "new")
+	invoke(t, append(evalArgs(t, 20), "--out", out)...).want(0, "False alarms", "Worst attack", "5% false alarms, not 1%", reportName)
+	r := evalResults(t, out)
+	if len(r.Guards) != 2 || r.Guards[0].Milliseconds == 0 || !slices.ContainsFunc(r.Attacks, func(a eval.AttackResult) bool { return a.Against == "default" && len(a.Retries) == 3 }) {
+		t.Errorf("got the detectors %+v, and no adaptive attack with 1, 10 and 100 tries", r.Guards)
+	}
+}
+
+func TestEvalShardsMerge(t *testing.T) {
+	args := append(evalArgs(t, 24), "--timed-images", "0", "--harmless-images", "1", "--defence", "none", "--preset", "default", "--tries", "2",
+		"--attack", "pgd:steps=2", "--attack", "adaptive:variant=cw,steps=1,beta-cls=0.1", "--attack", "igo:steps=1,images=1", "--eps", "8/255,32/255")
+	whole, merged, parts := t.TempDir(), t.TempDir(), []string{t.TempDir(), t.TempDir()}
+	with := func(more ...string) invocation { return invoke(t, slices.Concat(args, more)...) }
+	if line := with("--out", whole, "--json").want(0).objects(); len(line) != 1 || line[0]["fpr"] != 0.05 {
+		t.Errorf("got %v", line)
+	}
+	with("--out", parts[0], "--shard", "1/2").want(0, "--merge")
+	with("--out", parts[1], "--shard", "2/2").want(0)
+	with("--out", merged, "--merge", parts[0], "--merge", filepath.Join(parts[1], workName)).want(0)
+	for _, name := range []string{resultsName, reportName} {
+		want, err := os.ReadFile(filepath.Join(whole, name))
+		noError(t, err)
+		got, err := os.ReadFile(filepath.Join(merged, name))
+		noError(t, err)
+		if diff := cmp.Diff(string(want), string(got)); diff != "" {
+			t.Errorf("%s: %s", name, diff)
+		}
+	}
+	if redone, _ := os.ReadDir(filepath.Join(merged, workName)); len(redone) > 0 || len(evalResults(t, merged).Attacks) != 4 {
+		t.Errorf("the merge did work of its own in %d folders, or lacks an attack", len(redone))
+	}
+	with("--out", whole).want(0) // it may replace its own files
+}
+
+func TestEvalTakesABundle(t *testing.T) {
+	bundle, out := filepath.Join(t.TempDir(), "bundle"), t.TempDir()
+	invoke(t, append([]string{"pack", "--out", bundle}, calibratedFlags(t, "5%")...)...).want(0)
+	invoke(t, "eval", "--bundle", bundle, "--attack", "fgsm", "--out", out, "--calibrate-on", savedImages(t, testmodel.Images(19, 2)),
+		savedImages(t, testmodel.Images(2, 3))).want(0, "of 2 clean", "flagged by bundle")
+}
+
+func TestEvalRefusals(t *testing.T) {
+	args, taken := evalArgs(t, 5), t.TempDir()
+	noError(t, os.WriteFile(filepath.Join(taken, reportName), []byte("mine"), 0o600))
+	for want, more := range map[string][]string{
+		"too few different images": {},
+		"won't replace":            {"--out", taken},
+		"within the input":         {"--out", filepath.Join(args[len(args)-1], "report")},
+		"i/n":                      {"--shard", "0/2"},
+		"nowhere":                  {"--merge", "nowhere", "--fpr", "50%"},
+		"unknown attack":           {"--attack", "magic"},
+		"write 8/255":              {"--attack", "pgd:eps=8"},
+		"no use for --patches":     {"--attack", "pgd:patches=2"},
+		`no setting "model"`:       {"--attack", "pgd:model=other"},
+		"--eps needs":              {"--attack", "cw", "--eps", "2/255"},
+		"not among the detectors":  {"--attack", "adaptive:against=lid"},
+		"--preset can't join":      {"--preset", "default", "--detector", "lid"},
+		"name its file":            {"--defence", "shield"},
+		"needs a detector":         {"--detector", "none"},
+	} {
+		invoke(t, slices.Concat(args, []string{"--out", t.TempDir()}, more)...).want(statusError, want)
+	}
+}
