@@ -118,14 +118,15 @@ func (p processor) input() (Input, error) {
 	case p.Size.ShortestEdge != 0 && !p.Crop:
 		return Input{}, errors.New("a shortest_edge without do_center_crop is not supported: the model's input needs a fixed size")
 	}
-	if !p.Crop {
-		p.CropSize = p.Size
+	final := p.Size
+	if p.Crop {
+		final = p.CropSize
 	}
 	if !p.Normalize {
 		p.Mean, p.Std = channels{}, channels{1, 1, 1}
 	}
 	in := Input{Mean: p.Mean, Std: p.Std, Preprocess: Plain(pixels.Preprocess{
-		Width: p.CropSize.Width, Height: p.CropSize.Height,
+		Width: final.Width, Height: final.Height,
 		ResizeWidth: p.Size.Width, ResizeHeight: p.Size.Height, ShortSide: p.Size.ShortestEdge,
 		Filter: pillowFilters[p.Resample],
 	})}
