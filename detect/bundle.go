@@ -86,6 +86,7 @@ func ReadBundle(ctx context.Context, fsys fs.FS) (*Bundle, error) {
 			return nil, err
 		}
 	}
+	// The calibration is bound to the weights' ID, and so serves as their checksum.
 	if _, err := b.Guard(Options{}); err != nil {
 		return nil, fmt.Errorf("the bundle is damaged or was edited: %w", err)
 	}
@@ -140,7 +141,7 @@ func readFolder[M any](ctx context.Context, fsys fs.FS, folder string, o nn.Load
 }
 
 // Save writes the bundle to a new or empty folder, whole or not at all, with the weights at the precision that they have.
-func (b *Bundle) Save(ctx context.Context, dir string) error {
+func (b *Bundle) Save(dir string) error {
 	guard, err := b.Guard(Options{})
 	if err != nil {
 		return err
@@ -150,25 +151,12 @@ func (b *Bundle) Save(ctx context.Context, dir string) error {
 		if err := saveModels(dir, b.Models, preset, m.Precision); err != nil {
 			return err
 		}
-		// Rounded weights have a new ID. Binding the scores to it also makes the calibration a checksum of the stored weights.
-		stored, err := readModels(ctx, os.DirFS(dir), preset, m.Precision)
-		if err != nil {
-			return err
-		}
 		if m.Shield {
-			if stored.Shield, err = b.Models.Shield.Rebind(stored.Classifier); err != nil {
-				return err
-			}
-			if err := stored.Shield.Save(filepath.Join(dir, shieldName)); err != nil {
+			if err := b.Models.Shield.Save(filepath.Join(dir, shieldName)); err != nil {
 				return err
 			}
 		}
-		config, err := preset.Config(stored)
-		if err != nil {
-			return err
-		}
-		rebound := Calibration{bind(config), &preset, b.Calibration.scores}
-		if err := rebound.Save(filepath.Join(dir, calibrationName)); err != nil {
+		if err := b.Calibration.Save(filepath.Join(dir, calibrationName)); err != nil {
 			return err
 		}
 		return atomicfile.Write(filepath.Join(dir, manifestName), func(w io.Writer) error { return jsonfile.Write(w, m) })

@@ -17,7 +17,7 @@ func savedBundle(t *testing.T, preset string, p nn.Precision) (*detect.Bundle, s
 	painter := testmodel.MAE(t)
 	m := detect.Models{Classifier: atPrecision(t, p), MAE: must(mae.New(t.Context(), painter.Config(), painter.Params(), nn.LoadOptions{Precision: p}))}
 	b, dir := &detect.Bundle{Models: m, Calibration: calibrate(t, preset, m), FPR: testRate}, filepath.Join(t.TempDir(), "bundle")
-	if err := b.Save(t.Context(), dir); err != nil {
+	if err := b.Save(dir); err != nil {
 		t.Fatal(err)
 	}
 	return b, dir

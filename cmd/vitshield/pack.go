@@ -62,7 +62,7 @@ Given clean images, it prints how often the packed model's label is that of f32.
 				return err
 			}
 		}
-		if err := bundle.Save(cmd.Context(), *out); err != nil {
+		if err := bundle.Save(*out); err != nil {
 			return err
 		}
 		return a.print(report)
