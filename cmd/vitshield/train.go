@@ -26,7 +26,7 @@ didn't see: those of --test, or the data set's own test part, or else a share th
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(a.trainHeadCommand(), a.trainClassifierCommand(), a.trainMAECommand())
+	cmd.AddCommand(a.trainHeadCommand(), a.trainClassifierCommand(), a.trainMAECommand(), a.trainTRCommand())
 	return cmd
 }
 
