@@ -3,12 +3,17 @@ package nn
 import "github.com/vitshield/vitshield/internal/kernel"
 
 // Linear is a dense layer. Weight is [out, in], or [out, ...] flattened as a convolution's is; Bias may be nil.
-type Linear struct{ Weight, Bias *Param }
+type Linear struct {
+	Weight, Bias *Param
+	// Mask, if set, scales x·Wᵀ + b as Masked does, before any GELU or sum, while each block is in the cache.
+	Mask *Mask
+}
 
 type linearOp struct {
 	x, residual, weight, bias Tensor
 	beforeGELU                Tensor // set if the op ends in GELU
 	param                     *Param
+	mask                      *Mask
 }
 
 // Linear returns x·Wᵀ + b for x of shape [..., in].
@@ -32,6 +37,10 @@ func (t *Tape) linear(x Tensor, l Linear, residual Tensor, gelu bool) Tensor {
 		mustFit(residual.shape == y.shape, "LinearAdd", y.shape, residual.shape)
 		m.Add = residual.matrix()
 	}
+	if l.Mask != nil && l.Mask.fits(t, y.shape) {
+		o.mask, m.mask, m.tokens = l.Mask, l.Mask, y.Dim(1)
+		m.Add, m.afterMask = kernel.Matrix{}, m.Add
+	}
 	if gelu {
 		m.gelu = m.C
 		if y.Tracked() {
@@ -52,6 +61,11 @@ func (o *linearOp) backward(t *Tape, grad []float32) {
 		inner := t.alloc(o.beforeGELU.shape).Data
 		t.rowGradient(inner, o.beforeGELU, grad, geluRows)
 		grad = inner
+	}
+	if o.mask != nil {
+		masked := t.Empty(len(grad)).Data
+		t.copyMasked(masked, grad, o.mask, o.x.Dim(1))
+		grad = masked
 	}
 	g, in := matrixOf(grad, o.param.rows()), o.param.cols()
 	if dx := t.gradientFor(o.x); dx != nil {

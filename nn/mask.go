@@ -11,22 +11,51 @@ import (
 // leaves any others alone.
 type Mask struct {
 	Tokens, Width int
-	// Bits holds a bit for each value, the lowest first. Each token starts a new word.
+	// Bits holds, for each run of 64 channels in turn, a word for each token, with the first channel in its lowest bit.
 	Bits   []uint64
 	Factor float32
 }
 
+// wordBits is the channels in one word of a mask. A matrix product finishes as many columns at a time.
+const wordBits = 64
+
+// A Masker is a hook whose Tap does nothing but call Masked, so that a model may set the mask on the site's Linear instead, and
+// save a sweep over the activation.
+type Masker interface {
+	Hook
+	// Mask returns the mask that Tap would apply at a site, or nil if Tap must be called.
+	Mask(s Site) *Mask
+}
+
+// Mask returns the mask that can stand in for Tap at a site, or nil.
+func (p Probe) Mask(s Site) *Mask {
+	if m, ok := p.Hook.(Masker); ok {
+		return m.Mask(s)
+	}
+	return nil
+}
+
+func (c *chain) Mask(s Site) *Mask {
+	switch {
+	case c.second.Needs(s) == Nothing:
+		return c.first.Mask(s)
+	case c.first.Needs(s) == Nothing:
+		return c.second.Mask(s)
+	}
+	return nil
+}
+
 // NewMask returns a mask with no value picked.
 func NewMask(tokens, width int, factor float32) *Mask {
-	return &Mask{tokens, width, make([]uint64, tokens*ceilDiv(width, 64)), factor}
+	return &Mask{tokens, width, make([]uint64, tokens*ceilDiv(width, wordBits)), factor}
 }
 
 // Set picks a value.
-func (m *Mask) Set(token, channel int) { m.Bits[m.word(token, channel)] |= 1 << (channel % 64) }
+func (m *Mask) Set(token, channel int) { m.Bits[m.word(token, channel)] |= 1 << (channel % wordBits) }
 
 // Has reports whether a value is picked.
 func (m *Mask) Has(token, channel int) bool {
-	return m.Bits[m.word(token, channel)]>>(channel%64)&1 != 0
+	return m.Bits[m.word(token, channel)]>>(channel%wordBits)&1 != 0
 }
 
 // Count returns the number of values picked.
@@ -37,20 +66,30 @@ func (m *Mask) Count() (n int) {
 	return n
 }
 
-func (m *Mask) word(token, channel int) int { return token*ceilDiv(m.Width, 64) + channel/64 }
+func (m *Mask) word(token, channel int) int { return channel/wordBits*m.Tokens + token }
 
-// apply scales, in place, a block that starts at (row0, col0) of a matrix with so many tokens for each image.
-func (m *Mask) apply(block kernel.Matrix, row0, col0, tokens int) {
-	for row := range block.Rows {
-		if token := (row0 + row) % tokens; token < m.Tokens {
-			for col := 0; col < block.Cols; col += 64 {
-				for word := m.Bits[m.word(token, col0+col)]; word != 0; word &= word - 1 {
-					block.Data[row*block.Stride+col+bits.TrailingZeros64(word)] *= m.Factor
-				}
-			}
+// apply scales one block of y in place, and then adds that of plus, if it has data. y has so many tokens for each image. The block
+// is the columns of one word, from col0.
+func (m *Mask) apply(y, plus kernel.Matrix, tokens, row0, row1, col0 int) {
+	col1 := min(y.Cols, col0+wordBits)
+	for row0 < row1 {
+		token := row0 % tokens
+		rows, words := min(row1-row0, tokens-token), noBits[:]
+		if token < m.Tokens {
+			words = m.Bits[m.word(token, col0):m.word(m.Tokens, col0)]
 		}
+		rows = min(rows, len(words))
+		var addend kernel.Matrix
+		if plus.Data != nil {
+			addend = plus.Slice(row0, row0+rows, col0, col1)
+		}
+		kernel.ScaleWhere(y.Slice(row0, row0+rows, col0, col1), addend, words[:rows], m.Factor)
+		row0 += rows
 	}
 }
+
+// noBits stands for the tokens that a mask doesn't cover.
+var noBits [64]uint64
 
 // fits fails the tape rather than panic, because masks come from files.
 func (m *Mask) fits(t *Tape, s shape) bool {
@@ -89,8 +128,10 @@ func (t *Tape) copyMasked(dst, src []float32, m *Mask, tokens int) {
 		tokens   int
 	}
 	j := job{matrixOf(dst, m.Width), matrixOf(src, m.Width), m, tokens}
-	split(t, j.dst.Rows, rowsPerSpan(m.Width), j, func(j job, _ *worker, lo, hi int) {
+	split(t, j.dst.Rows, max(16, rowsPerSpan(m.Width)), j, func(j job, _ *worker, lo, hi int) {
 		copy(j.dst.Data[lo*j.dst.Cols:hi*j.dst.Cols], j.src.Data[lo*j.src.Cols:])
-		j.mask.apply(rowsOf(j.dst, lo, hi), lo, 0, j.tokens)
+		for col := 0; col < j.dst.Cols; col += wordBits {
+			j.mask.apply(j.dst, kernel.Matrix{}, j.tokens, lo, hi, col)
+		}
 	})
 }

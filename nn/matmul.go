@@ -10,6 +10,10 @@ type matmul struct {
 	kernel.Product
 	gelu kernel.Matrix // if set, receives GELU(c) while each block is in the cache; it may be c
 
+	mask      *Mask         // if set, scales c before GELU
+	tokens    int           // the rows of each image, for the mask
+	afterMask kernel.Matrix // is added once the mask has been applied
+
 	blockRows, panels int
 }
 
@@ -33,6 +37,9 @@ func (m *matmul) block(w *worker, task, _ int) {
 	row0, col0 := task/m.panels*m.blockRows, task%m.panels*kernel.Panel
 	row1, col1 := min(m.C.Rows, row0+m.blockRows), min(m.C.Cols, col0+kernel.Panel)
 	m.Block(row0, row1, col0, col1, &w.scratch)
+	for col := col0; m.mask != nil && col < col1; col += wordBits {
+		m.mask.apply(m.C, m.afterMask, m.tokens, row0, row1, col)
+	}
 	if m.gelu.Data != nil {
 		kernel.GELU(m.gelu.Slice(row0, row1, col0, col1), m.C.Slice(row0, row1, col0, col1))
 	}

@@ -56,7 +56,7 @@ func (ps *Params) Matrix(name string, shape ...int) *Param {
 
 // Linear declares name.weight, [out, in...], and name.bias.
 func (ps *Params) Linear(name string, shape ...int) Linear {
-	return Linear{ps.Matrix(name+".weight", shape...), ps.Values(name+".bias", shape[0])}
+	return Linear{Weight: ps.Matrix(name+".weight", shape...), Bias: ps.Values(name+".bias", shape[0])}
 }
 
 // ExactLinear is Linear for a layer that stays float32 at every precision, because it is cheap and meets pixels or gives logits.

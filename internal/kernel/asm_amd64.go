@@ -52,6 +52,12 @@ func axpyAVX2(dst, x []float32, a float32)
 //go:noescape
 func dotAVX2(a, b []float32) (sum float32)
 
+//go:noescape
+func scaleWhereAVX2(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+
+//go:noescape
+func scaleWhereAddAVX2(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+
 var routinesAVX2 = vectorRoutines{
 	lanes:         8,
 	transpose:     transposeAVX2,
@@ -70,6 +76,8 @@ var routinesAVX2 = vectorRoutines{
 	scale:         scaleAVX2,
 	axpy:          axpyAVX2,
 	dot:           dotAVX2,
+	scaleWhere:    scaleWhereAVX2,
+	scaleWhereAdd: scaleWhereAddAVX2,
 }
 
 //go:noescape
@@ -156,6 +164,12 @@ func axpyAVX512(dst, x []float32, a float32)
 //go:noescape
 func dotAVX512(a, b []float32) (sum float32)
 
+//go:noescape
+func scaleWhereAVX512(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+
+//go:noescape
+func scaleWhereAddAVX512(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+
 var routinesAVX512 = vectorRoutines{
 	lanes:         16,
 	transpose:     transposeAVX512,
@@ -174,6 +188,8 @@ var routinesAVX512 = vectorRoutines{
 	scale:         scaleAVX512,
 	axpy:          axpyAVX512,
 	dot:           dotAVX512,
+	scaleWhere:    scaleWhereAVX512,
+	scaleWhereAdd: scaleWhereAddAVX512,
 }
 
 //go:noescape

@@ -1173,6 +1173,142 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func scaleWhereAVX2(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+TEXT ·scaleWhereAVX2(SB), NOSPLIT, $0-148
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ plus_Data_base+48(FP), CX
+	MOVQ plus_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ bits_base+96(FP), SI
+	VBROADCASTSS factor+144(FP), Y0
+	MOVQ laneBits_base+120(FP), DI
+	VMOVUPS 0(DI), Y1
+	VMOVUPS constants<>+448(SB), Y2
+	MOVQ dst_Cols+32(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $31, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Y15
+	MOVQ dst_Rows+24(FP), R11
+loop1:
+	MOVQ (SI), R12
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVD R12, X3
+	VPBROADCASTD X3, Y3
+	SHRQ $8, R12
+	VANDPS Y1, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMINPS Y2, Y3, Y3
+	VSUBPS Y3, Y2, Y4
+	VFMADD231PS Y0, Y3, Y4
+	VMOVUPS 0(AX)(R8*1), Y5
+	VMULPS Y5, Y4, Y4
+	VMOVUPS Y4, 0(AX)(R8*1)
+	ADDQ $32, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMOVD R12, X3
+	VPBROADCASTD X3, Y3
+	SHRQ $8, R12
+	VANDPS Y1, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMINPS Y2, Y3, Y3
+	VSUBPS Y3, Y2, Y4
+	VFMADD231PS Y0, Y3, Y4
+	VMASKMOVPS 0(AX)(R8*1), Y15, Y5
+	VMULPS Y5, Y4, Y4
+	VMASKMOVPS Y4, Y15, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ $8, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func scaleWhereAddAVX2(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+TEXT ·scaleWhereAddAVX2(SB), NOSPLIT, $0-148
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ plus_Data_base+48(FP), CX
+	MOVQ plus_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ bits_base+96(FP), SI
+	VBROADCASTSS factor+144(FP), Y0
+	MOVQ laneBits_base+120(FP), DI
+	VMOVUPS 0(DI), Y1
+	VMOVUPS constants<>+448(SB), Y2
+	MOVQ dst_Cols+32(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $31, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Y15
+	MOVQ dst_Rows+24(FP), R11
+loop1:
+	MOVQ (SI), R12
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVD R12, X3
+	VPBROADCASTD X3, Y3
+	SHRQ $8, R12
+	VANDPS Y1, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMINPS Y2, Y3, Y3
+	VSUBPS Y3, Y2, Y4
+	VFMADD231PS Y0, Y3, Y4
+	VMOVUPS 0(AX)(R8*1), Y5
+	VMULPS Y5, Y4, Y4
+	VMOVUPS 0(CX)(R8*1), Y6
+	VADDPS Y6, Y4, Y4
+	VMOVUPS Y4, 0(AX)(R8*1)
+	ADDQ $32, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMOVD R12, X3
+	VPBROADCASTD X3, Y3
+	SHRQ $8, R12
+	VANDPS Y1, Y3, Y3
+	VCVTDQ2PS Y3, Y3
+	VMINPS Y2, Y3, Y3
+	VSUBPS Y3, Y2, Y4
+	VFMADD231PS Y0, Y3, Y4
+	VMASKMOVPS 0(AX)(R8*1), Y15, Y5
+	VMULPS Y5, Y4, Y4
+	VMASKMOVPS 0(CX)(R8*1), Y15, Y6
+	VADDPS Y6, Y4, Y4
+	VMASKMOVPS Y4, Y15, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ $8, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
 // func multiplyF32AVX2x16(job *stripJob)
 TEXT ·multiplyF32AVX2x16(SB), NOSPLIT, $0-8
 	MOVQ job+0(FP), AX
@@ -4031,6 +4167,144 @@ skip3:
 	VPERMILPS $177, Z0, Z1
 	VADDPS Z1, Z0, Z0
 	VMOVSS X0, sum+48(FP)
+	VZEROUPPER
+	RET
+
+// func scaleWhereAVX512(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+TEXT ·scaleWhereAVX512(SB), NOSPLIT, $0-148
+	VBROADCASTSS constants<>+448(SB), Z31
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ plus_Data_base+48(FP), CX
+	MOVQ plus_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ bits_base+96(FP), SI
+	VBROADCASTSS factor+144(FP), Z0
+	MOVQ laneBits_base+120(FP), DI
+	VMOVUPS 0(DI), Z1
+	MOVQ dst_Cols+32(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $63, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Z30
+	VPMOVD2M Z30, K1
+	MOVQ dst_Rows+24(FP), R11
+loop1:
+	MOVQ (SI), R12
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVD R12, X2
+	VPBROADCASTD X2, Z2
+	SHRQ $16, R12
+	VANDPS Z1, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMINPS Z31, Z2, Z2
+	VSUBPS Z2, Z31, Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS 0(AX)(R8*1), Z4
+	VMULPS Z4, Z3, Z3
+	VMOVUPS Z3, 0(AX)(R8*1)
+	ADDQ $64, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMOVD R12, X2
+	VPBROADCASTD X2, Z2
+	SHRQ $16, R12
+	VANDPS Z1, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMINPS Z31, Z2, Z2
+	VSUBPS Z2, Z31, Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS.Z 0(AX)(R8*1), K1, Z4
+	VMULPS Z4, Z3, Z3
+	VMOVUPS Z3, K1, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ $8, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func scaleWhereAddAVX512(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+TEXT ·scaleWhereAddAVX512(SB), NOSPLIT, $0-148
+	VBROADCASTSS constants<>+448(SB), Z31
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ plus_Data_base+48(FP), CX
+	MOVQ plus_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ bits_base+96(FP), SI
+	VBROADCASTSS factor+144(FP), Z0
+	MOVQ laneBits_base+120(FP), DI
+	VMOVUPS 0(DI), Z1
+	MOVQ dst_Cols+32(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $63, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Z30
+	VPMOVD2M Z30, K1
+	MOVQ dst_Rows+24(FP), R11
+loop1:
+	MOVQ (SI), R12
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVD R12, X2
+	VPBROADCASTD X2, Z2
+	SHRQ $16, R12
+	VANDPS Z1, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMINPS Z31, Z2, Z2
+	VSUBPS Z2, Z31, Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS 0(AX)(R8*1), Z4
+	VMULPS Z4, Z3, Z3
+	VMOVUPS 0(CX)(R8*1), Z5
+	VADDPS Z5, Z3, Z3
+	VMOVUPS Z3, 0(AX)(R8*1)
+	ADDQ $64, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMOVD R12, X2
+	VPBROADCASTD X2, Z2
+	SHRQ $16, R12
+	VANDPS Z1, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMINPS Z31, Z2, Z2
+	VSUBPS Z2, Z31, Z3
+	VFMADD231PS Z0, Z2, Z3
+	VMOVUPS.Z 0(AX)(R8*1), K1, Z4
+	VMULPS Z4, Z3, Z3
+	VMOVUPS.Z 0(CX)(R8*1), K1, Z5
+	VADDPS Z5, Z3, Z3
+	VMOVUPS Z3, K1, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ $8, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
 	VZEROUPPER
 	RET
 

@@ -52,6 +52,12 @@ func axpyNEON(dst, x []float32, a float32)
 //go:noescape
 func dotNEON(a, b []float32) (sum float32)
 
+//go:noescape
+func scaleWhereNEON(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+
+//go:noescape
+func scaleWhereAddNEON(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+
 var routinesNEON = vectorRoutines{
 	lanes:         4,
 	transpose:     transposeNEON,
@@ -70,6 +76,8 @@ var routinesNEON = vectorRoutines{
 	scale:         scaleNEON,
 	axpy:          axpyNEON,
 	dot:           dotNEON,
+	scaleWhere:    scaleWhereNEON,
+	scaleWhereAdd: scaleWhereAddNEON,
 }
 
 //go:noescape

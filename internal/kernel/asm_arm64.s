@@ -1781,6 +1781,183 @@ skip3:
 	FMOVS F0, sum+48(FP)
 	RET
 
+// func scaleWhereNEON(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+TEXT ·scaleWhereNEON(SB), NOSPLIT, $0-148
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V31.S4]
+	MOVD dst_Data_base+0(FP), R0
+	MOVD dst_Stride+40(FP), R1
+	LSL $2, R1
+	MOVD plus_Data_base+48(FP), R2
+	MOVD plus_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD bits_base+96(FP), R4
+	MOVD $factor+144(FP), R15
+	VLD1R (R15), [V0.S4]
+	MOVD laneBits_base+120(FP), R5
+	FMOVQ 0(R5), F1
+	MOVD dst_Cols+32(FP), R7
+	LSL $2, R7
+	MOVD R7, R8
+	AND $15, R8
+	SUB R8, R7
+	MOVD $masks<>+64(SB), R15
+	SUB R8, R15
+	FMOVQ 0(R15), F30
+	MOVD dst_Rows+24(FP), R9
+loop1:
+	MOVD (R4), R10
+	MOVD $0, R6
+	CMP $0, R7
+	BEQ skip2
+vector3:
+	VDUP R10, V2.S4
+	LSR $4, R10
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4ebff442 // fmin v2.4s, v2.4s, v31.4s
+	WORD $0x4ea2d7e3 // fsub v3.4s, v31.4s, v2.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x3ce66804 // ldr q4, [x0, x6]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x3ca66803 // str q3, [x0, x6]
+	ADD $16, R6
+	CMP R7, R6
+	BLT vector3
+skip2:
+	CMP $0, R8
+	BEQ skip4
+	VDUP R10, V2.S4
+	LSR $4, R10
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4ebff442 // fmin v2.4s, v2.4s, v31.4s
+	WORD $0x4ea2d7e3 // fsub v3.4s, v31.4s, v2.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	ADD R6, R0, R15
+	VLD1.P 4(R15), V4.S[0]
+	CMP $4, R8
+	BEQ moved5
+	VLD1.P 4(R15), V4.S[1]
+	CMP $8, R8
+	BEQ moved5
+	VLD1.P 4(R15), V4.S[2]
+moved5:
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD R6, R0, R15
+	VST1.P V3.S[0], 4(R15)
+	CMP $4, R8
+	BEQ moved6
+	VST1.P V3.S[1], 4(R15)
+	CMP $8, R8
+	BEQ moved6
+	VST1.P V3.S[2], 4(R15)
+moved6:
+skip4:
+	ADD R1, R0
+	ADD R3, R2
+	ADD $8, R4
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop1
+	RET
+
+// func scaleWhereAddNEON(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
+TEXT ·scaleWhereAddNEON(SB), NOSPLIT, $0-148
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V31.S4]
+	MOVD dst_Data_base+0(FP), R0
+	MOVD dst_Stride+40(FP), R1
+	LSL $2, R1
+	MOVD plus_Data_base+48(FP), R2
+	MOVD plus_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD bits_base+96(FP), R4
+	MOVD $factor+144(FP), R15
+	VLD1R (R15), [V0.S4]
+	MOVD laneBits_base+120(FP), R5
+	FMOVQ 0(R5), F1
+	MOVD dst_Cols+32(FP), R7
+	LSL $2, R7
+	MOVD R7, R8
+	AND $15, R8
+	SUB R8, R7
+	MOVD $masks<>+64(SB), R15
+	SUB R8, R15
+	FMOVQ 0(R15), F30
+	MOVD dst_Rows+24(FP), R9
+loop1:
+	MOVD (R4), R10
+	MOVD $0, R6
+	CMP $0, R7
+	BEQ skip2
+vector3:
+	VDUP R10, V2.S4
+	LSR $4, R10
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4ebff442 // fmin v2.4s, v2.4s, v31.4s
+	WORD $0x4ea2d7e3 // fsub v3.4s, v31.4s, v2.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x3ce66804 // ldr q4, [x0, x6]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x3ce66845 // ldr q5, [x2, x6]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x3ca66803 // str q3, [x0, x6]
+	ADD $16, R6
+	CMP R7, R6
+	BLT vector3
+skip2:
+	CMP $0, R8
+	BEQ skip4
+	VDUP R10, V2.S4
+	LSR $4, R10
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4ebff442 // fmin v2.4s, v2.4s, v31.4s
+	WORD $0x4ea2d7e3 // fsub v3.4s, v31.4s, v2.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	ADD R6, R0, R15
+	VLD1.P 4(R15), V4.S[0]
+	CMP $4, R8
+	BEQ moved5
+	VLD1.P 4(R15), V4.S[1]
+	CMP $8, R8
+	BEQ moved5
+	VLD1.P 4(R15), V4.S[2]
+moved5:
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	ADD R6, R2, R15
+	VLD1.P 4(R15), V5.S[0]
+	CMP $4, R8
+	BEQ moved6
+	VLD1.P 4(R15), V5.S[1]
+	CMP $8, R8
+	BEQ moved6
+	VLD1.P 4(R15), V5.S[2]
+moved6:
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	ADD R6, R0, R15
+	VST1.P V3.S[0], 4(R15)
+	CMP $4, R8
+	BEQ moved7
+	VST1.P V3.S[1], 4(R15)
+	CMP $8, R8
+	BEQ moved7
+	VST1.P V3.S[2], 4(R15)
+moved7:
+skip4:
+	ADD R1, R0
+	ADD R3, R2
+	ADD $8, R4
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop1
+	RET
+
 // func multiplyF32NEONx16(job *stripJob)
 TEXT ·multiplyF32NEONx16(SB), NOSPLIT, $0-8
 	MOVD job+0(FP), R0

@@ -39,6 +39,8 @@ type vectorRoutines struct {
 	add, mul      func(dst, a, b []float32)
 	scale, axpy   func(dst, x []float32, a float32)
 	dot           func(a, b []float32) float32
+
+	scaleWhere, scaleWhereAdd func(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)
 }
 
 // A multiplier is the family of micro-kernels for one precision.

@@ -56,18 +56,18 @@ func (b *Block) forward(t *nn.Tape, x nn.Tensor, at taps, rows int) nn.Tensor {
 	x = t.Release(mark, at.addBranch(nn.Proj, t.Slice(x, 1, 0, rows), mixed, b.proj, b.scale1))
 
 	hidden := t.LayerNorm(x, b.norm2)
-	if at.needs(nn.FC1) {
-		hidden = t.GELU(at.tap(nn.FC1, t.Linear(hidden, b.fc1)))
+	if fc1, folded := at.fold(nn.FC1, b.fc1); folded {
+		hidden = t.LinearGELU(hidden, fc1)
 	} else {
-		hidden = t.LinearGELU(hidden, b.fc1)
+		hidden = t.GELU(at.linear(nn.FC1, hidden, b.fc1))
 	}
 	return at.tap(nn.Block, at.addBranch(nn.FC2, x, hidden, b.fc2, b.scale2))
 }
 
 func (b *Block) attend(t *nn.Tape, x nn.Tensor, at taps, rows int) nn.Tensor {
 	attention := nn.Attention{Heads: b.heads, Queries: rows, Precision: b.params.Precision()}
-	qkv := at.tap(nn.QKV, t.Linear(t.LayerNorm(x, b.norm1), b.qkv)) // [B, tokens, 3·width]
-	var probs nn.Tensor                                             // [B, heads, rows, tokens]
+	qkv := at.linear(nn.QKV, t.LayerNorm(x, b.norm1), b.qkv) // [B, tokens, 3·width]
+	var probs nn.Tensor                                      // [B, heads, rows, tokens]
 	if at.needs(nn.Scores) || b.mixScores.weight != nil {
 		probs = t.Softmax(at.tap(nn.Scores, b.mixScores.apply(t, t.Scores(qkv, attention))))
 	} else {
@@ -91,6 +91,20 @@ func (at taps) tap(k nn.Kind, x nn.Tensor) nn.Tensor {
 	return at.probe.Tap(at.t, nn.Site{Kind: k, Layer: at.layer}, x)
 }
 
+// fold returns the layer that feeds a site with the hook's mask on it, and whether that leaves the hook nothing more to do there.
+func (at taps) fold(k nn.Kind, l nn.Linear) (nn.Linear, bool) {
+	l.Mask = at.probe.Mask(nn.Site{Kind: k, Layer: at.layer})
+	return l, l.Mask != nil || !at.needs(k)
+}
+
+// linear returns Linear(x) as the hook leaves it.
+func (at taps) linear(k nn.Kind, x nn.Tensor, l nn.Linear) nn.Tensor {
+	if l, folded := at.fold(k, l); folded {
+		return at.t.Linear(x, l)
+	}
+	return at.tap(k, at.t.Linear(x, l))
+}
+
 // needAllTokens leaves out QKV, which is always computed whole.
 func (at taps) needAllTokens() bool {
 	for k := nn.Scores; k <= nn.Block; k <<= 1 {
@@ -104,10 +118,10 @@ func (at taps) needAllTokens() bool {
 // addBranch returns residual + scale·Linear(x), with the site after the Linear. scale may be nil.
 func (at taps) addBranch(k nn.Kind, residual, x nn.Tensor, l nn.Linear, scale *nn.Param) nn.Tensor {
 	t := at.t
-	if scale == nil && !at.needs(k) {
+	if l, folded := at.fold(k, l); folded && scale == nil {
 		return t.LinearAdd(x, l, residual)
 	}
-	branch := at.tap(k, t.Linear(x, l))
+	branch := at.linear(k, x, l)
 	if scale != nil {
 		branch = t.Mul(branch, t.Param(scale))
 	}

@@ -29,6 +29,8 @@ func (file *file) vectorRoutines(t target) {
 		{"scale(dst, x []float32, a float32)", func(f *function) { scale(f, mul) }},
 		{"axpy(dst, x []float32, a float32)", func(f *function) { scale(f, mulAdd) }},
 		{"dot(a, b []float32) (sum float32)", dot},
+		{"scaleWhere(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)", func(f *function) { scaleWhere(f, false) }},
+		{"scaleWhereAdd(dst, plus Matrix, bits []uint64, laneBits []uint32, factor float32)", func(f *function) { scaleWhere(f, true) }},
 	} {
 		name, signature, _ := strings.Cut(r.declaration, "(")
 		file.function(t, name+t.name, "("+signature, r.write)
@@ -56,6 +58,30 @@ func scale(f *function, o op) {
 		}
 		f.binary(o, y, a, f.read(x))
 		f.write(dst, y)
+	})
+}
+
+// scaleWhere turns each lane's bit into m, 0 or 1, and multiplies by m*factor + (1-m), which is exact for both.
+func scaleWhere(f *function, adding bool) {
+	dst, plus, bits, factor := f.matrix("dst"), f.matrix("plus"), f.slice("bits"), f.spreadArg("factor")
+	laneBits, one := f.inRegister(vectorAt(f.slice("laneBits"), 0)), f.inRegister(f.float(1))
+	f.eachRow("dst", []cursor{dst, plus, {bits, imm(8)}}, func() {
+		word := f.intFrom(fmt.Sprintf("(%s)", bits))
+		f.eachVector(func() {
+			m := f.vec()
+			f.spreadInt(m, word)
+			f.integer(shiftRight, word, imm(f.lanes))
+			f.apply(and, m, laneBits)
+			f.unary(toFloat, m, m)
+			f.apply(minimum, m, one)
+			y := f.result(sub, one, m)
+			f.binary(mulAdd, y, m, factor)
+			f.apply(mul, y, f.read(dst.row))
+			if adding {
+				f.apply(add, y, f.read(plus.row))
+			}
+			f.write(dst.row, y)
+		})
 	})
 }
 
