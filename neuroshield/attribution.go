@@ -56,7 +56,7 @@ func (l *ledger) add(pair Pair) error {
 	return nil
 }
 
-func (l *ledger) shield(percent float64) *Shield {
+func (l *ledger) shield(percent float64, layers []int) *Shield {
 	type candidate struct {
 		site, channel int
 		score         float64
@@ -64,6 +64,9 @@ func (l *ledger) shield(percent float64) *Shield {
 	var candidates []candidate
 	s, channels := &Shield{bindingOf(l.model.Info()), l.options.Alpha, map[nn.Site]*nn.Mask{}}, 0
 	for i, accounts := range l.accounts {
+		if !among(layers, l.sites[i].Layer) {
+			continue
+		}
 		s.masks[l.sites[i]] = nn.NewMask(l.tokens[i], len(accounts), s.alpha)
 		channels += len(accounts)
 		for c, a := range accounts {

@@ -18,7 +18,7 @@ func Fit(ctx context.Context, m nn.Model, pairs iter.Seq2[Pair, error], o Option
 	if _, err := eachPair(pairs, chooser.add); err != nil {
 		return nil, err
 	}
-	s := chooser.shield(o.Percent)
+	s := chooser.shield(o.Percent, nil)
 	if s.Density() == 0 {
 		return nil, errors.New("no neuron matters to the adversarial images alone: are they the same as the clean ones?")
 	}
@@ -28,8 +28,9 @@ func Fit(ctx context.Context, m nn.Model, pairs iter.Seq2[Pair, error], o Option
 // A selector chooses neurons from a stream of pairs.
 type selector interface {
 	add(Pair) error
-	// shield returns the shield of the pairs so far, for one of the percentages that the selector was made with.
-	shield(percent float64) *Shield
+	// shield returns the shield of the pairs so far, for one of the percentages that the selector was made with, and for some of
+	// its layers (empty: all).
+	shield(percent float64, layers []int) *Shield
 }
 
 func newSelector(ctx context.Context, m nn.Model, o Options, percents []float64) selector {

@@ -68,13 +68,15 @@ func checkAlpha(alpha float32) error {
 func (o Options) sites(info nn.Info) (sites []nn.Site) {
 	for layer := range info.Layers {
 		for _, kind := range kindsOf(o.Sites) {
-			if len(o.Layers) == 0 || slices.Contains(o.Layers, layer) {
+			if among(o.Layers, layer) {
 				sites = append(sites, nn.Site{Kind: kind, Layer: layer})
 			}
 		}
 	}
 	return sites
 }
+
+func among(layers []int, layer int) bool { return len(layers) == 0 || slices.Contains(layers, layer) }
 
 func kindsOf(set nn.Kind) (kinds []nn.Kind) {
 	for ; set != 0; set &= set - 1 {

@@ -108,6 +108,9 @@ func (s *Shield) Tap(t *nn.Tape, site nn.Site, x nn.Tensor) nn.Tensor {
 	return x
 }
 
+// Mask implements [nn.Masker]. Don't change the result.
+func (s *Shield) Mask(site nn.Site) *nn.Mask { return s.masks[site] }
+
 // Density returns the share of the neurons at the shield's sites that it scales.
 func (s *Shield) Density() float64 {
 	picked, all := 0, 0
@@ -124,8 +127,10 @@ func (s *Shield) Shuffled(seed uint64) *Shield {
 	for _, site := range s.sites() {
 		from := s.masks[site]
 		to, order := nn.NewMask(from.Tokens, from.Width, s.alpha), random.Perm(from.Width)
-		words := len(from.Bits) / from.Tokens
-		shared := slices.Equal(from.Bits[words:], from.Bits[:len(from.Bits)-words])
+		shared := true
+		for words := range slices.Chunk(from.Bits, from.Tokens) {
+			shared = shared && slices.Min(words) == slices.Max(words)
+		}
 		for token := range from.Tokens {
 			if !shared {
 				order = random.Perm(from.Width)
@@ -141,17 +146,15 @@ func (s *Shield) Shuffled(seed uint64) *Shield {
 	return control
 }
 
-// narrowed returns the shield with another α, and only in some layers (nil: all).
-func (s *Shield) narrowed(layers []int, alpha float32) *Shield {
-	narrow := &Shield{s.model, alpha, map[nn.Site]*nn.Mask{}}
+// withAlpha returns a shield that shares the bits of s.
+func (s *Shield) withAlpha(alpha float32) *Shield {
+	other := &Shield{s.model, alpha, map[nn.Site]*nn.Mask{}}
 	for site, mask := range s.masks {
-		if len(layers) == 0 || slices.Contains(layers, site.Layer) {
-			scaled := *mask
-			scaled.Factor = alpha
-			narrow.masks[site] = &scaled
-		}
+		scaled := *mask
+		scaled.Factor = alpha
+		other.masks[site] = &scaled
 	}
-	return narrow
+	return other
 }
 
 // sites returns the masked sites in the order of a pass.

@@ -89,12 +89,12 @@ func Sweep(ctx context.Context, m nn.Model, pairs, heldOut iter.Seq2[Pair, error
 	r, chooser, seen, base := new(SweepResult), newSelector(ctx, m, o.Base, percents), 0, 0
 	addGrid := func() {
 		for _, percent := range percents {
-			s := chooser.shield(percent)
+			s := chooser.shield(percent, nil)
 			for _, alpha := range alphas {
 				if percent == o.Base.Percent && alpha == o.Base.Alpha {
 					base = len(r.Trials)
 				}
-				r.Trials = append(r.Trials, Trial{Ablation: Grid, Layers: layers, Pairs: seen, Percent: percent, Alpha: alpha, Shield: s.narrowed(nil, alpha)})
+				r.Trials = append(r.Trials, Trial{Ablation: Grid, Layers: layers, Pairs: seen, Percent: percent, Alpha: alpha, Shield: s.withAlpha(alpha)})
 			}
 		}
 	}
@@ -109,7 +109,7 @@ func Sweep(ctx context.Context, m nn.Model, pairs, heldOut iter.Seq2[Pair, error
 		return nil, err
 	}
 	addGrid()
-	r.Trials = append(r.Trials, layerTrials(r.Trials[base], o.Depths)...)
+	r.Trials = append(r.Trials, layerTrials(chooser, r.Trials[base], o.Depths)...)
 	r.Base = &r.Trials[base]
 	if err := r.measure(ctx, m, heldOut); err != nil {
 		return nil, err
@@ -122,7 +122,7 @@ func sortedWith[T cmp.Ordered](values []T, more ...T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(values, more))))
 }
 
-func layerTrials(base Trial, depths []int) (trials []Trial) {
+func layerTrials(chooser selector, base Trial, depths []int) (trials []Trial) {
 	for _, ablation := range []string{Front, Back} {
 		for _, depth := range sortedWith(depths) {
 			if depth >= len(base.Layers) {
@@ -132,7 +132,7 @@ func layerTrials(base Trial, depths []int) (trials []Trial) {
 			if trial.Ablation, trial.Layers = ablation, base.Layers[:depth]; ablation == Back {
 				trial.Layers = base.Layers[len(base.Layers)-depth:]
 			}
-			trial.Shield = base.Shield.narrowed(trial.Layers, base.Alpha)
+			trial.Shield = chooser.shield(base.Percent, trial.Layers)
 			trials = append(trials, trial)
 		}
 	}

@@ -74,9 +74,12 @@ func (p picks) add(clean, adversarial ranking, percent float64, rule Rule) {
 	}
 }
 
-func (y *tally) shield(percent float64) *Shield {
+func (y *tally) shield(percent float64, layers []int) *Shield {
 	s := &Shield{bindingOf(y.model.Info()), y.options.Alpha, map[nn.Site]*nn.Mask{}}
 	for i, p := range y.picks[percent] {
+		if !among(layers, y.sites[i].Layer) {
+			continue
+		}
 		mask := nn.NewMask(p.clean.Tokens, p.clean.Width, s.alpha)
 		for w := range mask.Bits {
 			mask.Bits[w] = p.adversarial.Bits[w] &^ p.clean.Bits[w]

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/neuroshield"
+)
+
+// A shieldBench is the tiny model, some clean images, and the same after an attack.
+type shieldBench struct {
+	t                      *testing.T
+	model, clean, attacked string
+}
+
+func newShieldBench(t *testing.T) shieldBench {
+	b := shieldBench{t, savedModel(t, testmodel.ViT(t)), savedImages(t, testmodel.Images(6, 1)), filepath.Join(t.TempDir(), "attacked")}
+	invoke(t, "attack", "--model", b.model, "--eps", "1/255", "--at", "input", "--out", b.attacked, b.clean).want(0)
+	return b
+}
+
+func (b shieldBench) shield(command string, args ...string) invocation {
+	return invoke(b.t, append([]string{"shield", command, "--model", b.model}, args...)...)
+}
+
+func (b shieldBench) out(name string) string { return filepath.Join(b.t.TempDir(), name) }
+
+func TestShieldFitMakesOrReadsTheSamePairs(t *testing.T) {
+	b := newShieldBench(t)
+	made, read := b.out("made.shield"), b.out("read.shield")
+	b.shield("fit", "--out", made, b.clean).want(0, "from 4 pairs", "2 HELD OUT", "without the shield  100.0%")
+	report := b.shield("fit", "--json", "--adversarial", b.attacked, "--out", read, b.clean).want(0).objects()[0]
+	first, err := neuroshield.Open(made)
+	noError(t, err)
+	second, err := neuroshield.Open(read)
+	noError(t, err)
+	if first.String() != second.String() || report["density"] != first.Density() || report["shielded"].(map[string]any)["pairs"] != 2.0 {
+		t.Errorf("made %v and read %v: %v", first, second, report)
+	}
+
+	var names []any
+	for _, line := range b.shield("compare", "--json", "--with", made, "--random", "--jpeg", "50", "--smoothing", "0.1", "--draws", "11",
+		"--rival", b.model, b.attacked).want(0).objects() {
+		names = append(names, line["defence"])
+	}
+	if diff := cmp.Diff([]any{"none", made, "random like " + made, "jpeg 50", "smoothing 0.1", b.model}, names); diff != "" {
+		t.Error(diff)
+	}
+	b.shield("compare", b.clean).want(2, "no true label")
+	b.shield("fit", "--shield", made, "--out", read, b.clean).want(2, "has a shield already")
+}
+
+func TestShieldFitRefusesBadInput(t *testing.T) {
+	b := newShieldBench(t)
+	out, image := b.out("a.shield"), filepath.Join(b.clean, "00.png")
+	for text, args := range map[string][]string{
+		"won't replace":     {"--out", image, b.clean},
+		"too few":           {image},
+		"layers 0 to 2":     {"--layers", "0,2-3", b.clean},
+		"rising range":      {"--layers", "2-1", b.clean},
+		"unknown site":      {"--sites", "qkv,gelu", b.clean},
+		"choose from union": {"--rule", "best", b.clean},
+		"--pairs must":      {"--pairs", "0", b.clean},
+		"ready made":        {"--adversarial", b.attacked, "--eps", "2/255", b.clean},
+		"01.png has no":     {"--adversarial", filepath.Join(b.attacked, "00.png"), b.clean},
+		"in doubt":          {"--adversarial", b.attacked, b.clean, savedImages(t, testmodel.Images(1, 2))},
+		"same as the clean": {"--adversarial", b.clean, b.clean},
+	} {
+		b.shield("fit", append([]string{"--out", out}, args...)...).want(2, text)
+	}
+	if _, err := os.Stat(out); err == nil {
+		t.Error("a failed run left a shield")
+	}
+}
+
+func TestShieldAnalyzeAndSweepFillTheirFolders(t *testing.T) {
+	b := newShieldBench(t)
+	analysis, sweep := b.out("analysis"), b.out("sweep")
+	b.shield("analyze", "--method", "igo", "--steps", "2", "--pairs", "2", "--out", analysis, b.clean).want(0, "from 2 pairs")
+	b.shield("analyze", "--out", analysis, b.clean).want(2, analysis)
+	lines := b.shield("sweep", "--json", "--adversarial", b.attacked, "--percents", "5", "--alphas", "0", "--out", sweep, b.clean).want(0).objects()
+	for file, rows := range map[string]int{
+		analysis + "/cls": 3, analysis + "/tokens": 3 * 3 * 11, analysis + "/neurons": 3 * 4 * 4, sweep + "/sweep": len(lines),
+	} {
+		table, err := os.ReadFile(file + ".csv")
+		noError(t, err)
+		if got := strings.Count(string(table), "\n") - 1; got != rows || strings.Contains(string(table), "NaN") {
+			t.Errorf("%s has %d rows, want %d:\n%s", file, got, rows, table)
+		}
+		_, err = os.Stat(file + ".png")
+		noError(t, err)
+	}
+	if len(lines) != 1+4+4 {
+		t.Errorf("the sweep has %d lines", len(lines))
+	}
+}
+
+func TestShieldCertify(t *testing.T) {
+	b := newShieldBench(t)
+	line := b.shield("certify", "--json", "--sigma", "0.001", "--draws", "20", filepath.Join(b.clean, "00.png")).want(0).objects()[0]
+	if radius := line["radius"].(float64); line["abstained"] != false || radius < 0.00054 || radius > 0.00055 { // σ·Φ⁻¹(0.001^(1/20))
+		t.Errorf("got %v", line)
+	}
+	b.shield("certify", "--draws", "5", b.clean).want(2, "always abstain")
+}
