@@ -19,7 +19,8 @@ type ledger struct {
 }
 
 type account struct {
-	// carried is the channel's part, to first order, in what the attacks added to the loss.
+	// carried is how far the attacks' changes to the channel led away from the clean answer. The slope is taken at both ends: the
+	// fall of the logit at the clean image, and the rise of the loss at the adversarial one.
 	carried float64
 	// needed is the sum of the squares of what the clean images' logits would lose without it.
 	needed float64
@@ -44,7 +45,7 @@ func (l *ledger) add(pair Pair) error {
 		for token := range before.tokens() {
 			b, g, gc := after.row(token), slope.row(token), cleanSlope.row(token)
 			for c, a := range before.row(token) {
-				carried[c] += (b[c] - a) * g[c]
+				carried[c] += (b[c] - a) * (g[c] - gc[c])
 				lost[c] += a * gc[c]
 			}
 		}

@@ -111,7 +111,8 @@ const (
 	// Channel is Union with importance summed over the tokens, as in the paper's equation 3, so that all tokens share one mask.
 	Channel
 	// Attribution is not the paper's. It ranks whole channels, across all the sites together, by how much of the attack they
-	// carry for how much the clean answer depends on them, and takes the best Percent. It has no use for an Objective.
+	// carry for how much the clean answer depends on them, and takes the best Percent. Start from the first third of the layers
+	// and a Percent of 3. It has no use for an Objective.
 	Attribution
 )
 
