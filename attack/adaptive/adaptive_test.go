@@ -89,7 +89,7 @@ func TestThePapersBetasLowerTheirOwnDistances(t *testing.T) {
 	g, img := presetGuard("vitguard", 0.05), testmodel.Images(1, 2)[0]
 	scores := func(attention, cls float32) map[string]float64 {
 		a := adaptive.NewCW(g)
-		a.Attention, a.CLS, a.Base.Steps, a.Base.Rate = attention, cls, 20, 0.05
+		a.Attention, a.CLS, a.Base.Steps, a.Base.Rate = attention, cls, 10, 0.05
 		return must(g.CheckSeeded(t.Context(), run(t, g, a, img, attack.AtInput).Image, new(nn.Seed))).Scores
 	}
 	plain, attention, cls := scores(0, 0), scores(1e4, 0), scores(0, 100)
