@@ -97,7 +97,10 @@ func TestMeasure(t *testing.T) {
 	defences := []Defence{Of(threshold{}), DefaultSmoothing().Defence(threshold{})}
 	measure := func(cases ...Case) ([][]Score, error) {
 		return Measure(t.Context(), defences, func(yield func(Case, error) bool) {
-			for i := 0; i < len(cases) && yield(cases[i], nil); i++ {
+			for _, c := range cases {
+				if !yield(c, nil) {
+					return
+				}
 			}
 		}, new(uint64(1)))
 	}

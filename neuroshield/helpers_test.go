@@ -53,7 +53,10 @@ func picture(number, noise int64) image.Image {
 // pairsFrom yields n pairs of pictures, with no labels.
 func pairsFrom(first, n int64) iter.Seq2[Pair, error] {
 	return func(yield func(Pair, error) bool) {
-		for i := first; i < first+n && yield(Pair{Clean: picture(i, 0), Adversarial: picture(i, 9), Target: picture(i+1, 0), Label: -1}, nil); i++ {
+		for i := first; i < first+n; i++ {
+			if !yield(Pair{Clean: picture(i, 0), Adversarial: picture(i, 9), Target: picture(i+1, 0), Label: -1}, nil) {
+				return
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/plotutil"
@@ -61,8 +62,12 @@ func (l Lines) build() (*plot.Plot, error) {
 		}
 	}
 	p.Y.Min, p.Y.Max = min(p.Y.Min, l.Low), max(p.Y.Max, l.High)
-	if slices.Sort(xs); len(slices.Compact(slices.Clone(xs))) <= fewPoints {
-		p.X.Tick.Marker = ticksAt(slices.Compact(xs))
+	if l.High > l.Low {
+		p.Y.Tick.Marker = ticksAt(floats.Span(make([]float64, 6), l.Low, l.High))
+	}
+	slices.Sort(xs)
+	if xs = slices.Compact(xs); len(xs) <= fewPoints {
+		p.X.Tick.Marker = ticksAt(xs)
 	}
 	l.placeLegend(p)
 	return p, nil
