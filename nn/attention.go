@@ -103,18 +103,21 @@ func (t *Tape) scores(qkv Tensor, a Attention, softmax bool) Tensor {
 	h := headsOf(qkv, a)
 	o := hold(t, scoresOp{heads: h, qkv: qkv, y: t.Empty(qkv.Dim(0), h.count, h.queries, h.tokens), softmax: softmax})
 	split(t, qkv.Dim(0)*h.count, 1, o, func(o *scoresOp, w *worker, head, _ int) {
-		y := o.grid(o.y.Data, head)
-		w.timesTransposed(y, o.part(o.qkv.Data, queryPart, head), o.part(o.qkv.Data, keyPart, head), o.precision)
-		if o.softmax {
-			kernel.Softmax(y, y, o.scale())
-		} else {
-			kernel.Scale(flat(y), flat(y), o.scale())
-		}
+		o.score(w, o.grid(o.y.Data, head), o.qkv, head, o.softmax)
 	})
 	if qkv.Tracked() {
 		pin(qkv, o.y)
 	}
 	return t.record(o.y, o, qkv)
+}
+
+func (h heads) score(w *worker, dst kernel.Matrix, qkv Tensor, head int, softmax bool) {
+	w.timesTransposed(dst, h.part(qkv.Data, queryPart, head), h.part(qkv.Data, keyPart, head), h.precision)
+	if softmax {
+		kernel.Softmax(dst, dst, h.scale())
+	} else {
+		kernel.Scale(flat(dst), flat(dst), h.scale())
+	}
 }
 
 func (o *scoresOp) backward(t *Tape, grad []float32) {
@@ -147,13 +150,32 @@ func (t *Tape) Mix(probs, qkv Tensor, a Attention) Tensor {
 	mustFit(probs.shape == shapeOf(qkv.Dim(0), h.count, h.queries, h.tokens), "Mix", probs.shape, qkv.shape)
 	o := hold(t, mixOp{heads: h, probs: probs, qkv: qkv, y: t.Empty(qkv.Dim(0), h.queries, h.count*h.size)})
 	split(t, qkv.Dim(0)*h.count, 1, o, func(o *mixOp, w *worker, head, _ int) {
-		w.times(o.mixed(o.y.Data, head), o.grid(o.probs.Data, head), o.part(o.qkv.Data, valuePart, head), kernel.Matrix{}, o.precision)
+		o.mix(w, o.grid(o.probs.Data, head), head)
 	})
 	y := t.record(o.y, o, probs, qkv)
 	if y.Tracked() {
 		pin(probs, qkv)
 	}
 	return y
+}
+
+// Attend returns Mix(ScoresSoftmax(qkv), qkv). Unless a gradient needs the maps, each lives only in one core's cache.
+func (t *Tape) Attend(qkv Tensor, a Attention) Tensor {
+	if qkv.Tracked() {
+		return t.Mix(t.ScoresSoftmax(qkv, a), qkv, a)
+	}
+	h := headsOf(qkv, a)
+	o := hold(t, mixOp{heads: h, qkv: qkv, y: t.Empty(qkv.Dim(0), h.queries, h.count*h.size)})
+	split(t, qkv.Dim(0)*h.count, 1, o, func(o *mixOp, w *worker, head, _ int) {
+		probs := w.matrix(0, o.queries, o.tokens)
+		o.score(w, probs, o.qkv, head, true)
+		o.mix(w, probs, head)
+	})
+	return o.y
+}
+
+func (o *mixOp) mix(w *worker, probs kernel.Matrix, head int) {
+	w.times(o.mixed(o.y.Data, head), probs, o.part(o.qkv.Data, valuePart, head), kernel.Matrix{}, o.precision)
 }
 
 func (o *mixOp) backward(t *Tape, grad []float32) {

@@ -33,6 +33,7 @@ func TestOpGradients(t *testing.T) {
 		"Scores":        {func(t *Tape, x in) Tensor { return t.Scores(x[0], all) }, [][]int{qkv}},
 		"ScoresSoftmax": {func(t *Tape, x in) Tensor { return t.ScoresSoftmax(x[0], all) }, [][]int{qkv}},
 		"Mix":           {func(t *Tape, x in) Tensor { return t.Mix(x[0], x[1], all) }, [][]int{{2, 2, 5, 5}, qkv}},
+		"Attend":        {func(t *Tape, x in) Tensor { return t.Attend(x[0], all) }, [][]int{qkv}},
 		"one query":     {func(t *Tape, x in) Tensor { return t.Mix(t.ScoresSoftmax(x[0], first), x[0], first) }, [][]int{qkv}},
 		"Add":           {func(t *Tape, x in) Tensor { return t.Add(x[0], x[1]) }, [][]int{rows, {1, 7, 9}}},
 		"Add to itself": {func(t *Tape, x in) Tensor { return t.Add(t.Add(x[0], x[0]), x[0]) }, [][]int{rows}},

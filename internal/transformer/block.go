@@ -68,10 +68,13 @@ func (b *Block) attend(t *nn.Tape, x nn.Tensor, at taps, rows int) nn.Tensor {
 	attention := nn.Attention{Heads: b.heads, Queries: rows, Precision: b.params.Precision()}
 	qkv := at.linear(nn.QKV, t.LayerNorm(x, b.norm1), b.qkv) // [B, tokens, 3·width]
 	var probs nn.Tensor                                      // [B, heads, rows, tokens]
-	if at.needs(nn.Scores) || b.mixScores.weight != nil {
+	switch {
+	case at.needs(nn.Scores) || b.mixScores.weight != nil:
 		probs = t.Softmax(at.tap(nn.Scores, b.mixScores.apply(t, t.Scores(qkv, attention))))
-	} else {
+	case at.needs(nn.Probs):
 		probs = t.ScoresSoftmax(qkv, attention)
+	default:
+		return t.Attend(qkv, attention)
 	}
 	return t.Mix(b.mixProbs.apply(t, at.tap(nn.Probs, probs)), qkv, attention) // [B, rows, width]
 }
