@@ -140,7 +140,7 @@ func (s *slopes) err() error {
 
 // positive returns an error unless a setting is finite and above zero.
 func positive[T int | float32](name string, v T) error {
-	if !(v > 0) || math.IsInf(float64(v), 0) {
+	if f := float64(v); f <= 0 || math.IsNaN(f) || math.IsInf(f, 0) {
 		return fmt.Errorf("%s must be above zero, not %v", name, v)
 	}
 	return nil

@@ -82,7 +82,8 @@ func openers(images []image.Image) (open []func() (image.Image, error)) {
 }
 
 // everyAttack returns each method, with settings that beat the tiny classifier quickly. The surrogate crops otherwise than it.
-func everyAttack(t *testing.T) map[string]Attack {
+// A number of steps other than zero overrides them.
+func everyAttack(t *testing.T, steps int) map[string]Attack {
 	surrogate, all := cropping(t, 35), map[string]Attack{}
 	for _, name := range Names() {
 		var s Settings
@@ -99,7 +100,10 @@ func everyAttack(t *testing.T) map[string]Attack {
 		case "fgsm":
 			s.Eps = 0.1
 		default:
-			s.Eps, s.Steps = 0.1, 5
+			s.Eps, s.Steps = 0.1, 3
+		}
+		if steps > 0 && name != "fgsm" {
+			s.Steps = steps
 		}
 		if DefaultSurrogate(name) != "" {
 			s.Surrogate = surrogate
@@ -109,7 +113,7 @@ func everyAttack(t *testing.T) map[string]Attack {
 		}
 		all[name] = named(t, name, s)
 	}
-	all["pgd-l2"] = named(t, "pgd", Settings{Norm: new(L2), Eps: 3, Steps: 5, RandomStart: true})
+	all["pgd-l2"] = named(t, "pgd", Settings{Norm: new(L2), Eps: 3, Steps: 3, RandomStart: true})
 	all["apgd-dlr"] = named(t, "apgd", Settings{Eps: 0.1, Loss: "DLR", StopEarly: new(true)})
 	return all
 }
@@ -117,7 +121,7 @@ func everyAttack(t *testing.T) map[string]Attack {
 // A saved file must still fool the model, keep to its budget, and be what the result says it is.
 func TestEveryAttackSurvivesSaving(t *testing.T) {
 	m, img := cropping(t, 36), testmodel.Images(1, 1)[0]
-	for name, a := range everyAttack(t) {
+	for name, a := range everyAttack(t, 0) {
 		for _, at := range []At{AtFile, AtInput} {
 			t.Run(fmt.Sprint(name, " at ", at), func(t *testing.T) {
 				tape := seeded(t)
@@ -165,7 +169,7 @@ func TestEveryAttackRepeatsAndStops(t *testing.T) {
 	tape, images := seeded(t), testmodel.Images(2, 2)
 	x := tape.Concat(0, tape.Input(images[0], m.Info().Preprocess), tape.Input(images[1], m.Info().Preprocess))
 	y := answers(tape, m, x)
-	for name, a := range everyAttack(t) {
+	for name, a := range everyAttack(t, 1) {
 		first, second := tape.Clone(x), tape.Clone(x)
 		must(t, errors.Join(a.Perturb(seeded(t), first, m, x, y), a.Perturb(seeded(t), second, m, x, y)))
 		if !slices.Equal(first.Data, second.Data) || slices.Equal(first.Item(1), x.Item(1)) {

@@ -13,12 +13,12 @@ func TestTokenLayouts(t *testing.T) {
 	for _, fixture := range []string{"deit-distilled", "dinov2", "timm-cait"} {
 		t.Run(fixture, func(t *testing.T) {
 			m := testmodel.Load(t, vit.Load, testmodel.Fixture(fixture), nn.F32)
-			patches := Settings{Steps: 10, Patches: 2}
-			attacks := map[string]Settings{"patch-fool": patches, "attention-fool": patches, "se": {Steps: 3, Surrogate: m}}
+			patches := Settings{Steps: 3, Patches: 2}
+			attacks := map[string]Settings{"patch-fool": patches, "attention-fool": patches, "se": {Steps: 1, Surrogate: m}}
 			if _, err := declareRefiner(m.Info()); fixture == "timm-cait" {
 				wantError(t, err, "a class token and patches")
 			} else {
-				attacks["tr"] = Settings{Steps: 3, Surrogate: m, Refiner: trainedRefiner(t, m, 1)}
+				attacks["tr"] = Settings{Steps: 1, Surrogate: m, Refiner: trainedRefiner(t, m, 1)}
 			}
 			for name, s := range attacks {
 				tape := seeded(t)

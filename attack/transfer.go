@@ -93,7 +93,7 @@ func SelfEnsemble(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
 	return ensembleLoss(t, m, x, y, func(_ int, tokens nn.Tensor) nn.Tensor { return tokens })
 }
 
-var errNoExits = errors.New("Self-Ensemble and Token Refinement need a transformer with a classifier head as their surrogate") //nolint:staticcheck // a proper name
+var errNoExits = errors.New("Self-Ensemble and Token Refinement need a transformer with a classifier head as their surrogate")
 
 func hasExits(info nn.Info) bool {
 	return info.Head != nil && info.Sites&nn.Block != 0 && len(info.Classes) > 0

@@ -33,8 +33,8 @@ func checkAttackFolder(out string, inputs []string) error {
 	}
 	path, err := filepath.Abs(out)
 	for below := ""; err == nil && path != below; below, path = path, filepath.Dir(path) {
-		if real, err := filepath.EvalSymlinks(path); err == nil {
-			path = real
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			path = target
 		}
 		above, _ := os.Stat(path)
 		for _, input := range inputs {
