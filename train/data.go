@@ -90,6 +90,7 @@ func findTest(paths []string, training []dataset.Sample, o DataOptions) ([]datas
 	named := len(o.Test) > 0
 	if !named {
 		o.Test = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !hasTestPart(path, training) })
+		o.Skipped = nil // these paths have been walked once
 	}
 	if len(o.Test) == 0 {
 		return nil, nil
