@@ -48,7 +48,12 @@ func (c *clock) plan(kind string, images int, passes float64) {
 	c.kinds[kind].left += images
 }
 
-func (c *clock) finish(kind string) { c.kinds[kind].left = 0 }
+// expect replaces the number of images left of a planned kind.
+func (c *clock) expect(kind string, left int) {
+	if w := c.kinds[kind]; w != nil {
+		w.left = left
+	}
+}
 
 func (c *clock) passTook(d time.Duration) { c.pass.Store(int64(d)) }
 

@@ -113,7 +113,7 @@ func (f *Fitting) Adversarial(a Attack) ([]image.Image, error) {
 		return nil, errors.New("a detector can't learn from an attack that adapts to one")
 	}
 	t := &trial{Attack: a, settings: settingsOfAttack(a, a.Method)}
-	if err := f.run.attack(t, a.Method, "fitting", f.run.fit[:limit(a.Images, len(f.run.fit))], a.Successes); err != nil {
+	if err := f.run.attack(t, a.Method, "", f.run.fit[:limit(a.Images, len(f.run.fit))], a.Successes); err != nil {
 		return nil, err
 	}
 	return openAll(t.successes())

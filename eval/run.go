@@ -181,7 +181,10 @@ func (r *run) each(kind, stage string, pictures []picture, job func(t *nn.Tape, 
 		err  error
 	}
 	indices := func(yield func(int, error) bool) {
-		for i := 0; i < len(pictures) && yield(i, nil); i++ {
+		for i := range pictures {
+			if !yield(i, nil) {
+				return
+			}
 		}
 	}
 	for o := range par.Ordered(len(r.tapes), indices, func(worker, i int, _ error) outcome {

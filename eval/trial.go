@@ -79,7 +79,7 @@ func (r *run) try(a Attack) (*trial, error) {
 	if err := r.attack(t, method, attacking(a), r.shard.of(r.test[:limit(a.Images, len(r.test))]), successes); err != nil {
 		return nil, err
 	}
-	r.clock.finish(attacking(a))
+	r.clock.expect(attacking(a), 0)
 	if err := r.judge("checking "+a.Name, t.successes(), r.guards, nil); err != nil {
 		return nil, err
 	}
@@ -119,7 +119,9 @@ func (r *run) method(t *trial) (attack.Attack, error) {
 func (r *run) attack(t *trial, method attack.Attack, kind string, images []picture, successes int) error {
 	t.goal = attack.GoalOf(method)
 	for want := limit(successes, len(images)); len(images) > 0 && len(t.successes()) < want; {
-		n := min(want-len(t.successes()), len(images))
+		got := len(t.successes())
+		n := min(want-got, len(images))
+		r.clock.expect(kind, min(len(images), n*(len(t.attempts)+1)/(got+1))) // at the rate of success so far
 		round, err := r.labelled(images[:n])
 		if err != nil {
 			return err

@@ -87,3 +87,15 @@ func TestEvalRefusals(t *testing.T) {
 		invoke(t, slices.Concat(args, []string{"--out", t.TempDir()}, more)...).want(statusError, want)
 	}
 }
+
+func TestEvalPutsAShieldOnTheModelOrBesideIt(t *testing.T) {
+	args, out, shield := evalArgs(t, 22), t.TempDir(), filepath.Join(t.TempDir(), "tiny.shield")
+	invoke(t, "shield", "fit", "--model", args[2], "--method", "fgsm", "--eps", "64/255", "--out", shield, savedImages(t, testmodel.Images(4, 2))).want(0)
+	args = append(args, "--out", out, "--attack", "fgsm", "--preset", "default", "--tries", "1")
+	invoke(t, slices.Concat(args, []string{"--defence", "shield:file=" + shield, "--defence", "shield:random=1,file=" + shield})...).want(0)
+	beside := evalResults(t, out)
+	invoke(t, slices.Concat(args, []string{"--shield", shield})...).want(0)
+	if on := evalResults(t, out); on.Settings.Hooks == "" || beside.Settings.Hooks != "" || beside.Defences[0].Settings == beside.Defences[1].Settings {
+		t.Errorf("the hooks are %q with --shield and %q without, and the defences %+v", on.Settings.Hooks, beside.Settings.Hooks, beside.Defences)
+	}
+}

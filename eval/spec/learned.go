@@ -14,7 +14,10 @@ import (
 
 func stream(images []image.Image) baseline.Images {
 	return func(yield func(image.Image, error) bool) {
-		for i := 0; i < len(images) && yield(images[i], nil); i++ {
+		for _, img := range images {
+			if !yield(img, nil) {
+				return
+			}
 		}
 	}
 }
