@@ -201,6 +201,7 @@ func TestCallersPastTheWorkersWaitAndCanGiveUp(t *testing.T) {
 func TestAWarmCheckAllocatesOnlyItsVerdict(t *testing.T) {
 	for _, preset := range []string{"default", "vitguard"} {
 		guard, img := tinyGuard(t, preset, detect.Options{}), testmodel.Images(1, 5)[0]
+		must(guard.Check(t.Context(), img)) // the first check makes the memory, and the second the lists that recycle it
 		if n := testing.AllocsPerRun(20, func() { must(guard.Check(t.Context(), img)) }); n > 3 {
 			t.Errorf("%s: %v allocations a check", preset, n)
 		}
@@ -241,7 +242,7 @@ func TestScoresAreDifferentiable(t *testing.T) {
 			if err := tape.Backward(score(x)); err != nil {
 				t.Fatal(err)
 			}
-			const step = 0.01
+			const step = 0.002
 			grad := tape.Grad(x).Reshape(len(x.Data))
 			want := math.Sqrt(float64(tape.Dot(grad, grad).Data[0]))
 			nudge := tape.Scale(tape.Grad(x), float32(step/want))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/vitshield/vitshield/detect"
@@ -21,7 +22,7 @@ func Explain(e detect.Explanation) image.Image {
 		if v.Attention == nil {
 			continue
 		}
-		attention = append(attention, panel{image: heat(v.Image, v.Attention, e.Grid), title: "attention"})
+		attention = append(attention, panel{image: heat(v.Image, aboveLeast(v.Attention), e.Grid), title: "attention"})
 		if i > 0 {
 			change := difference(v.Attention, e.Views[0].Attention)
 			moved = append(moved, panel{image: heat(v.Image, change, e.Grid), title: "where attention moved", caption: "red gained, blue lost"})
@@ -79,6 +80,11 @@ func heat(img *pixels.Image, values []float32, grid image.Point) image.Image {
 		}
 	}
 	return out
+}
+
+// aboveLeast takes away the floor that rollout spreads over every patch.
+func aboveLeast(values []float32) []float32 {
+	return difference(values, slices.Repeat([]float32{slices.Min(values)}, len(values)))
 }
 
 func difference(a, b []float32) []float32 {
