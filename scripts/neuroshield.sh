@@ -4,9 +4,10 @@
 #   DATA       the folder with photos/calibration, photos/test and cifar-10-batches-bin (an absolute path)
 #   OUT        where the work and the results go
 #   VITSHIELD  the command, with any global flags
+#   FULL       1 to measure ViT-B's natural, PGD and IGO figures on 100 images
 #   CIFAR      a ViT-B with a CIFAR-10 head; one is trained if there is none
 set -euo pipefail
-: "${DATA:?name the folder of data sets}" "${OUT:=neuroshield-tables}" "${VITSHIELD:=vitshield}" "${CIFAR:=cifar/model}"
+: "${DATA:?name the folder of data sets}" "${OUT:=neuroshield-tables}" "${VITSHIELD:=vitshield}" "${CIFAR:=cifar/model}" "${FULL:=0}"
 mkdir -p "$OUT"/{base,small,tiny,cifar}
 cd "$OUT"
 
@@ -31,12 +32,45 @@ subset() {
 once() {
 	[ -e "$1.jsonl" ] && return
 	rm -rf "$1"
-	$VITSHIELD "${@:2}" --model "${model:-${models[${1%%/*}]}}" --seed 1 --json >"$1.tmp"
+	$VITSHIELD --seed 1 --json "${@:2}" --model "${models[${1%%/*}]}" >"$1.tmp"
 	mv "$1.tmp" "$1.jsonl"
 }
 
-attack() { once "$1" attack --at input --out "$@"; }
+# attack MODEL/NAME ARGS... FOLDER attacks those of the folder's images that aren't in MODEL/NAME yet.
+attack() {
+	local out=$1 todo=() file
+	mkdir -p "$out"
+	gather "$out"
+	for file in "${!#}"/*.png; do [ -e "$out/${file##*/}" ] || todo+=("$file"); done
+	((${#todo[@]})) || return 0
+	$VITSHIELD --seed 1 --json attack --model "${model:-${models[${1%%/*}]}}" --at input --out "$out.new" "${@:2:$#-2}" "${todo[@]}" >>"$out.jsonl"
+	gather "$out"
+}
+
+# gather FOLDER moves in what the last attack wrote, even if it was interrupted.
+gather() {
+	[ -e "$1/labels.csv" ] || echo file,label >"$1/labels.csv"
+	[ -d "$1.new" ] || return 0
+	tail -n +2 "$1.new/labels.csv" >>"$1/labels.csv"
+	mv "$1.new"/*.png "$1/"
+	rm -r "$1.new"
+}
+
 compare() { once "$1" shield compare "${@:2}"; }
+
+# score MODEL FOLDER measures both shields and the controls on one set.
+score() {
+	local images=("$2"/*.png)
+	paper "$1"
+	attribution "$1"
+	compare "$1/score-${2##*/}-${#images[@]}" --with "$1/paper.shield" --with "$1/attribution.shield" --random --jpeg 50 "$2"
+}
+
+# trial MODEL/NAME ARGS... FOLDER attacks, and scores the result.
+trial() {
+	attack "$@"
+	score "${1%%/*}" "$1"
+}
 
 # sweep MODEL/NAME ARGS... fits on 50 of 90 calibration pairs, and chooses on the other 40.
 sweep() {
@@ -52,74 +86,48 @@ paper() {
 	once "$1/paper.shield" shield fit --out "$1/paper.shield" --hold-out 0 --adversarial "$1/fit-pgd" fit
 }
 
-# attribution MODEL fits a shield by attribution: ViT-B's from a sweep, and the others' at the setting that did best on ViT-S.
+# attribution MODEL fits a shield on the same pairs, at the setting that did best in stage_rules.
 attribution() {
-	if [ "$1" = base ]; then
-		sweep base/sweep --rule attribution --layers 0-3 --percent 3 --percents 2,4,6 --alphas 0.1 --pair-counts 50 --depths 2 --max-loss 2.5
-		cp base/sweep/best.shield base/attribution.shield
-	else
-		attack "$1/fit-pgd" "${pgd[@]}" fit
-		once "$1/attribution.shield" shield fit --out "$1/attribution.shield" --rule attribution --layers 0-3 --percent 3 \
-			--hold-out 0 --adversarial "$1/fit-pgd" fit
-	fi
+	attack "$1/fit-pgd" "${pgd[@]}" fit
+	once "$1/attribution.shield" shield fit --out "$1/attribution.shield" --rule attribution --layers 0-3 --percent 3 \
+		--hold-out 0 --adversarial "$1/fit-pgd" fit
 }
 
 subset fit "$DATA/photos/calibration" 'n <= 50'
 subset choose "$DATA/photos/calibration" 'n > 50 && n <= 90'
-for n in 100 50 20 8; do subset test$n "$DATA/photos/test" "n <= $n"; done
+for n in 100 50 20 8 6; do subset test$n "$DATA/photos/test" "n <= $n"; done
+subset spread25 test100 '(n - 1) % 20 < 5'
 
-stage_pgd() {
-	paper base
-	attack base/pgd "${pgd[@]}" test100
-	compare base/table-pgd --with base/paper.shield --random --jpeg 50 test100 base/pgd
+# row MODEL NATURAL_AND_PGD IGO FGSM measures one model's row of the paper's Table I on those folders.
+row() {
+	score "$1" "$2"
+	trial "$1/pgd" "${pgd[@]}" "$2"
+	trial "$1/igo" "${igo[@]}" "$3"
+	trial "$1/fgsm" --method fgsm --eps 1/255 "$4"
+	trial "$1/pgd20" "${pgd[@]}" --steps 20 test8
+	trial "$1/pgd100" "${pgd[@]}" --steps 100 test8
 }
 
-stage_igo() {
-	paper base
-	mkdir -p base/igo
-	for part in 0 1 2 3 4; do # in parts, so that a run that is stopped loses little
-		subset part$part test100 "int((n - 1) / 20) == $part"
-		attack base/igo/$part "${igo[@]}" part$part
-	done
-	attribution base
-	compare base/table-igo --with base/paper.shield --with base/attribution.shield --random --jpeg 50 base/igo
+stage_base() { if ((FULL)); then row base test100 test100 test20; else row base test50 spread25 test20; fi; }
+stage_small() { row small test50 test20 test50; }
+stage_tiny() { row tiny test20 test8 test20; }
+
+stage_stronger() {
+	trial base/pgd8 --method pgd --eps 8/255 test20
+	attack base/informed "${pgd[@]}" --shield base/paper.shield test8
+	attack base/informed-attribution "${pgd[@]}" --shield base/attribution.shield test6
 }
 
-stage_attribution() {
-	stage_pgd
-	attribution base
-	compare base/table-attribution --with base/attribution.shield --random test100 base/pgd
+stage_rules() {
+	local alone=(--seed 0 --alphas 0.1 --pair-counts 50 --depths 12)
+	sweep small/union "${alone[@]}" --percents 1
+	sweep small/union-loss "${alone[@]}" --percents 1 --objective loss
+	sweep small/attribution "${alone[@]}" --rule attribution --layers 0-3 --percent 3 --percents 8,16
 }
 
 stage_sweep() { sweep small/sweep --percents 0.25,1 --alphas 0.3,0.5 --depths 1,3,6,9; }
 
-stage_table() {
-	for m in tiny small base; do
-		paper $m
-		attribution $m
-		attack $m/fgsm --method fgsm --eps 1/255 test50
-		attack $m/pgd20 "${pgd[@]}" --steps 20 test20
-		attack $m/pgd100 "${pgd[@]}" --steps 100 test8
-		sets=("$m/fgsm" "$m/pgd20" "$m/pgd100")
-		if [ $m != base ]; then
-			attack $m/pgd "${pgd[@]}" test50
-			attack $m/igo "${igo[@]}" test20
-			sets+=(test50 "$m/pgd" "$m/igo")
-		fi
-		compare $m/table --with $m/paper.shield --with $m/attribution.shield "${sets[@]}"
-	done
-}
-
-stage_stronger() {
-	paper base
-	attack base/pgd8 --method pgd --eps 8/255 test20
-	attack base/informed "${pgd[@]}" --shield base/paper.shield test20
-	attribution base
-	attack base/informed-attribution "${pgd[@]}" --shield base/attribution.shield test20
-	compare base/table-pgd8 --with base/paper.shield --with base/attribution.shield --random --jpeg 50 base/pgd8
-}
-
-stage_analysis() { once base/analysis shield analyze --out base/analysis --pairs 4 "${igo[@]}" --step 0.005 fit; }
+stage_analysis() { once tiny/analysis shield analyze --out tiny/analysis --pairs 8 --method igo --optimizer adam --steps 30 fit; }
 
 stage_classes() {
 	local ten='$2 ~ /^(442|547|603|661|698|734|874|879|922|985)\r?$/' # the commonest among the calibration images
@@ -137,20 +145,19 @@ stage_cifar() {
 	[ -e "$CIFAR" ] || $VITSHIELD train head --model google/vit-base-patch16-224-in21k --share 25% --out "$CIFAR" "$data"
 	head -c $((20 * 3073)) "$data/test_batch.bin" >cifar/test_batch.bin
 	once cifar/paper.shield shield fit --out cifar/paper.shield --pairs 20 --hold-out 0 "$data/data_batch_1.bin"
-	attack cifar/pgd "${pgd[@]}" cifar/test_batch.bin
+	once cifar/pgd attack --at input --out cifar/pgd "${pgd[@]}" cifar/test_batch.bin
 	compare cifar/table --with cifar/paper.shield --random --jpeg 50 cifar/test_batch.bin cifar/pgd
 }
 
 stage_rivals() {
-	paper tiny
-	once tiny/tuned train classifier --out tiny/tuned --keep-classes --eps 1/255 --epochs 4 fit choose
-	attack tiny/pgd "${pgd[@]}" test50
-	attack tiny/igo "${igo[@]}" test20
-	compare tiny/table-rivals --with tiny/paper.shield --random --jpeg 50 --rival tiny/tuned --smoothing 0.12 --draws 20 test50 tiny/pgd tiny/igo
+	once tiny/tuned train classifier --out tiny/tuned --keep-classes --eps 1/255 --epochs 3 fit
+	attack tiny/pgd "${pgd[@]}" test20
+	attack tiny/igo "${igo[@]}" test8
+	compare tiny/table-rivals --rival tiny/tuned --smoothing 0.12 --draws 20 test20 tiny/pgd tiny/igo
 	model=tiny/tuned attack tiny/tuned-informed "${pgd[@]}" test20
 }
 
 stage_certify() { once small/certify shield certify --precision int8 test20; }
 
-(($#)) || set -- pgd attribution igo table stronger sweep analysis classes cifar rivals certify
+(($#)) || set -- base small tiny stronger rules sweep analysis classes cifar rivals certify
 for stage; do "stage_$stage"; done

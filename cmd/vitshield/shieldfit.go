@@ -60,6 +60,9 @@ func (a *app) shieldFitCommand() *cobra.Command {
 				return fmt.Errorf("wrote %s, but couldn't measure it: %w", *out, err)
 			}
 			report.Bare, report.Shielded = &bare, &shielded[0]
+			if lost := bare.Clean - shielded[0].Clean; lost > 10 && options.Rule != neuroshield.Attribution {
+				defer a.note("the shield costs %.0f points on clean images: try --rule attribution --layers 0-3 --percent 3, or shield sweep", lost)
+			}
 		}
 		return a.print(report)
 	}
