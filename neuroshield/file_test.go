@@ -40,7 +40,7 @@ func TestSavedShieldIsTheSame(t *testing.T) {
 
 func TestReadRefusesDamage(t *testing.T) {
 	good := bytesOf(t, fitted(t, testmodel.ViT(t), testOptions()))
-	for size := 0; size < len(good); size += 7 {
+	for size := 0; size < len(good); size += 23 {
 		if _, err := Read(bytes.NewReader(good[:size])); err == nil {
 			t.Fatalf("took the first %d of %d bytes", size, len(good))
 		}

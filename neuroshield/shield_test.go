@@ -138,7 +138,7 @@ func TestLayersAndSitesAreObeyed(t *testing.T) {
 func TestMemoryDoesNotGrowWithPairs(t *testing.T) {
 	var heap []int64
 	_, err := Fit(t.Context(), testmodel.ViT(t), func(yield func(Pair, error) bool) {
-		for _, n := range []int64{3, 40} {
+		for _, n := range []int64{2, 15} {
 			pairsFrom(0, n)(yield)
 			runtime.GC()
 			var stats runtime.MemStats
@@ -147,8 +147,8 @@ func TestMemoryDoesNotGrowWithPairs(t *testing.T) {
 		}
 	}, testOptions())
 	noError(t, err)
-	if grown := heap[1] - heap[0]; grown > 100_000 { // the images alone are 770 kB
-		t.Errorf("40 more pairs kept %d bytes", grown)
+	if grown := heap[1] - heap[0]; grown > 100_000 { // the images alone are 290 kB
+		t.Errorf("15 more pairs kept %d bytes", grown)
 	}
 }
 

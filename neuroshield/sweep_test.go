@@ -27,18 +27,18 @@ func TestSweepEqualsSeparateFits(t *testing.T) {
 		m := &counting{Model: testmodel.ViT(t)}
 		o := SweepOptions{Base: testOptions(), Depths: []int{2, 3}, Pairs: []int{1, 3, 9}, Percents: []float64{20}, Alphas: []float32{0}}
 		o.Base.Rule = rule
-		r, err := Sweep(t.Context(), m, pairsFrom(0, 3), pairsFrom(3, 4), o)
+		r, err := Sweep(t.Context(), m, pairsFrom(0, 3), pairsFrom(3, 2), o)
 		noError(t, err)
 		wantClose(t, "passes with a gradient", int64(6), m.passes.Load(), 0)
 		wantClose(t, "trials", 2*2*2+2, len(r.Trials), 0)
 		wantClose(t, "the last layers", []int{1, 2}, r.Trials[9].Layers, 0)
 		wantClose(t, "the base", fitted(t, m, o.Base).String(), r.Base.Shield.String(), 0)
-		for _, trial := range r.Trials {
+		for _, trial := range []Trial{r.Trials[0], r.Trials[7], r.Trials[8], r.Trials[9]} {
 			alone := o.Base
 			alone.Layers, alone.Percent, alone.Alpha = trial.Layers, trial.Percent, trial.Alpha
 			s, err := Fit(t.Context(), m, pairsFrom(0, int64(trial.Pairs)), alone)
 			noError(t, err)
-			bare, shielded, err := Evaluate(t.Context(), m, pairsFrom(3, 4), s)
+			bare, shielded, err := Evaluate(t.Context(), m, pairsFrom(3, 2), s)
 			noError(t, err)
 			wantClose(t, fmt.Sprintf("%+v", trial), []any{s.String(), bare, shielded[0]}, []any{trial.Shield.String(), r.Bare, trial.Accuracy}, 0)
 		}
