@@ -168,6 +168,7 @@ func TestWorkIsReusedOnlyWhileItHolds(t *testing.T) {
 	work := eval.Options{Work: t.TempDir()}
 	base := func() (eval.Suite, *atomic.Int64) {
 		s, calls := small()
+		s.FPR, s.Sizes = 0.5, eval.Sizes{Calibration: 1, Test: 3}
 		s.Attacks[0].Images, s.Guards = 2, []eval.Guard{alone("rough", roughness)}
 		return s, calls
 	}
@@ -405,7 +406,7 @@ func TestErrors(t *testing.T) {
 
 func TestADamagedStore(t *testing.T) {
 	s, calls := small()
-	s.Attacks[0].Images = 2
+	s.FPR, s.Sizes = 0.5, eval.Sizes{Calibration: 1, Test: 2}
 	work := eval.Options{Work: t.TempDir()}
 	want := run(t, s, work)
 	images, _ := filepath.Glob(filepath.Join(work.Work, "*", "*", "*.png"))
