@@ -21,8 +21,8 @@ func (r *run) notes(out *Results) []string {
 	}
 	need := detect.MinImages(detect.DefaultFPR)
 	note(!slices.Contains(r.rates, detect.DefaultFPR),
-		"Figures are at %s false alarms, not 1%%: a 1%% threshold needs %d calibration images, apart from those that test it, and there are %d. About %d images in all would do.",
-		percent(r.rates[0]), need, len(r.calibration), need+minTest+len(r.fit))
+		"Figures are at %s false alarms, not 1%%: a 1%% threshold needs %d calibration images, apart from those that test it, and this run had %d.",
+		percent(r.rates[0]), need, len(r.calibration))
 	unlabelled := count(r.test, func(p picture) bool { return p.label < 0 })
 	note(unlabelled.Count > 0, "%d of the %d test images have no true label, so the model's own answer stands for it.", unlabelled.Count, unlabelled.Of)
 	note(r.copies > 0, "Copies of another image, left out so that the sets don't overlap: %d.", r.copies)
