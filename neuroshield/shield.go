@@ -74,18 +74,7 @@ func checkEditable(info nn.Info, kinds nn.Kind) error {
 	return checkTapped(info, kinds)
 }
 
-// Rebind returns the same masks, bound to m. It is for the shield's own weights after rounding, which gives them a new ID: it can
-// check m's shape, but the caller vouches for the weights.
-func (s *Shield) Rebind(m nn.Model) (*Shield, error) {
-	rebound := *s
-	rebound.model.ID = m.Info().ID
-	if bindingOf(m.Info()) != rebound.model {
-		return nil, errors.New("the shield was fitted on a model of another shape")
-	}
-	return &rebound, nil
-}
-
-// String returns a digest of the masks and α, which names the shield in [nn.Info.Hooks]. Rebind doesn't change it.
+// String returns a digest of the masks and α, which names the shield in [nn.Info.Hooks].
 func (s *Shield) String() string {
 	h := sha256.New()
 	_ = s.writeMasks(h) // a hash takes every write

@@ -67,12 +67,6 @@ func TestBinding(t *testing.T) {
 		_, err := s.Wrap(other)
 		wantError(t, err, text)
 	}
-	rebound, err := s.Rebind(renamed)
-	noError(t, err)
-	wantClose(t, "the rebound name", s.String(), wrapped(t, rebound, renamed).Info().Hooks, 0)
-	wrapped(t, s, m)
-	_, err = s.Rebind(testmodel.ViT(t))
-	wantError(t, err, "another shape")
 	if s.String() == s.withAlpha(0.2).String() || s.String() == s.Shuffled(1).String() {
 		t.Error("the name ignores α or the masks")
 	}
