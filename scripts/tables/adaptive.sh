@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Section 5.7: the paper's adaptive attack over its betas, and the stronger one. ViT-Tiny on Tiny-ImageNet, second layer, one mask.
+# Section 5.7: the paper's adaptive attack over its betas. ViT-Tiny on Tiny-ImageNet, second layer, one mask.
 . "$(dirname "$0")/common.sh"
 small_head tiny-imagenet vit $vit_tiny
 paper="adaptive:variant=cw,step=0.02,steps=15,images=18,successes=0,tries=10"
@@ -10,5 +10,4 @@ done
 detectors=()
 vitguard "" layer=1,masks=1
 run adaptive --model "$models/tiny-imagenet-vit" --at input "${attacks[@]}" "${detectors[@]}" \
-	--attack "adaptive:eps=0.06,draws=1,images=18,successes=0,tries=10,as=orthogonal PGD" \
 	--calibration-images 19 --test-images 70 --calibrate-on "$DATA/tiny-imagenet.zip" "$DATA/tiny-imagenet.zip"
