@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-// FanIn, as the deviation of Init, gives each matrix a deviation of 1/√inputs, and tokens and positions one of 0.02.
+// FanIn is the deviation for Init that gives each matrix a deviation of 1/√inputs, and tokens and positions one of 0.02.
 const FanIn = 0
 
 // Init returns a Source of fresh weights. Biases and running means are zero, other vectors (gains) are one, and the rest is normal

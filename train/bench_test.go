@@ -22,9 +22,10 @@ func BenchmarkStep(b *testing.B) {
 				d := fixtureData(c.Classes)
 				d.Train = d.Train[:4]
 				o.Precision, o.Epochs, o.Progress = p, 1+b.N, func(p nn.Progress) {
-					if p.Step == 1 {
+					switch p.Step {
+					case 1:
 						b.ResetTimer()
-					} else if p.Step == p.Steps {
+					case p.Steps:
 						b.StopTimer()
 					}
 				}

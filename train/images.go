@@ -52,7 +52,10 @@ func eachImage[T any](ctx context.Context, stage string, samples []dataset.Sampl
 		tapes[i].SetThreads(1)
 	}
 	places := func(yield func(int, error) bool) {
-		for i := 0; i < len(samples) && yield(i, nil); i++ {
+		for i := range samples {
+			if !yield(i, nil) {
+				return
+			}
 		}
 	}
 	results, done := make([]T, len(samples)), 0

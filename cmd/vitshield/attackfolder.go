@@ -31,19 +31,7 @@ func checkAttackFolder(out string, inputs []string) error {
 			return fmt.Errorf("--out %s already holds %s: name a new folder", out, plain(e.Name()))
 		}
 	}
-	path, err := filepath.Abs(out)
-	for below := ""; err == nil && path != below; below, path = path, filepath.Dir(path) {
-		if target, err := filepath.EvalSymlinks(path); err == nil {
-			path = target
-		}
-		above, _ := os.Stat(path)
-		for _, input := range inputs {
-			if in, err := os.Stat(input); err == nil && os.SameFile(in, above) {
-				return fmt.Errorf("--out %s is within the input %s, where its images would be taken for clean ones", out, input)
-			}
-		}
-	}
-	return err
+	return checkOutside(out, inputs)
 }
 
 // An attackFolder is the output of attack. It appears with its first image, and its table gains a row with each, so that it is

@@ -31,10 +31,8 @@ func (e *evaluation) checkFolders(inputs []string) error {
 			e.run.Merge[i] = filepath.Join(folder, workName)
 		}
 	}
-	for _, input := range inputs {
-		if inside, err := filepath.Rel(resolved(input), resolved(e.run.Work)); err == nil && filepath.IsLocal(inside) {
-			return fmt.Errorf("%s is within the input %s, where its adversarial images would be taken for clean ones", e.run.Work, input)
-		}
+	if err := checkOutside(e.run.Work, inputs); err != nil {
+		return err
 	}
 	if info, err := os.Stat(*e.out); errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -50,18 +48,6 @@ func (e *evaluation) checkFolders(inputs []string) error {
 			_, err := jsonfile.OpenPath(path, func(r io.Reader) (any, error) { return nil, report.Recognise(r) })
 			return err
 		}))
-}
-
-// resolved returns an absolute path without links, as far as the path exists.
-func resolved(path string) string {
-	path, _ = filepath.Abs(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolved(parent), filepath.Base(path))
-	}
-	return path
 }
 
 type evaluated struct {

@@ -45,6 +45,23 @@ func checkOutPicture(path string, inputs ...string) error {
 	})
 }
 
+// checkOutside refuses a folder for adversarial images that lies within an input.
+func checkOutside(out string, inputs []string) error {
+	path, err := filepath.Abs(out)
+	for below := ""; err == nil && path != below; below, path = path, filepath.Dir(path) {
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			path = target
+		}
+		above, _ := os.Stat(path)
+		for _, input := range inputs {
+			if in, err := os.Stat(input); err == nil && os.SameFile(in, above) {
+				return fmt.Errorf("%s is within the input %s, where its adversarial images would be taken for clean ones", out, input)
+			}
+		}
+	}
+	return err
+}
+
 func writePicture(path string, picture image.Image) error {
 	return atomicfile.Write(path, func(w io.Writer) error { return png.Encode(w, picture) })
 }

@@ -28,7 +28,7 @@ func (a *app) walk(ctx context.Context, paths []string, o dataset.Options) iter.
 func (a *app) imageProgress(what string, paths []string) progress {
 	total := int64(0)
 	if a.onTerminal() && !slices.Contains(paths, "-") {
-		for range dataset.Walk(paths, dataset.Options{}) {
+		for range dataset.Walk(paths, dataset.Options{}) { //nolint:errcheck // the real walk reports them
 			total++
 		}
 	}
