@@ -1,7 +1,9 @@
 package vitshield_test
 
 import (
+	"fmt"
 	"image"
+	"runtime"
 	"testing"
 
 	"github.com/vitshield/vitshield"
@@ -12,7 +14,7 @@ import (
 	"github.com/vitshield/vitshield/pixels"
 )
 
-// These need VITSHIELD_TEST_MODELS=1. Add -cpu 1,2 to vary the threads.
+// These need VITSHIELD_TEST_MODELS=1.
 
 var benchmarkModels = [][2]string{
 	{"ViT-B", vitshield.DefaultModel},
@@ -55,7 +57,12 @@ func BenchmarkClassify(b *testing.B) {
 	for _, m := range benchmarkModels {
 		atEachPrecision(b, m[0], m[1], func(b *testing.B, o vitshield.Options, photo image.Image) {
 			model, t := must(vitshield.OpenModel(b.Context(), o)), nn.NewTape(b.Context())
-			warmLoop(b, func() { must(nn.Classify(t, model, photo)) })
+			for _, threads := range []int{1, runtime.GOMAXPROCS(0)} {
+				b.Run(fmt.Sprint("threads=", threads), func(b *testing.B) {
+					t.SetThreads(threads)
+					warmLoop(b, func() { must(nn.Classify(t, model, photo)) })
+				})
+			}
 		})
 	}
 }
