@@ -13,7 +13,8 @@
 // # Packages
 //
 //   - detect: the guard, its presets, calibration and bundles
-//   - attack: adversarial images, to test a model or a defence with
+//   - neuroshield: a hook that turns down the neurons that attacks rely on
+//   - attack, eval: adversarial images, and reports on how a model and its defences stand up to them
 //   - vit, mae, convnet, rollout: the models, and attention rollout
 //   - pixels, dataset, weights: images, collections of them, and checkpoints
 //   - nn, train: tensors, gradients and hooks; training

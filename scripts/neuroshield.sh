@@ -4,10 +4,9 @@
 #   DATA       the folder with photos/calibration, photos/test and cifar-10-batches-bin (an absolute path)
 #   OUT        where the work and the results go
 #   VITSHIELD  the command, with any global flags
-#   FULL       1 to measure ViT-B's natural, PGD and IGO figures on 100 images
 #   CIFAR      a ViT-B with a CIFAR-10 head; one is trained if there is none
 set -euo pipefail
-: "${DATA:?name the folder of data sets}" "${OUT:=neuroshield-tables}" "${VITSHIELD:=vitshield}" "${CIFAR:=cifar/model}" "${FULL:=0}"
+: "${DATA:?name the folder of data sets}" "${OUT:=neuroshield-tables}" "${VITSHIELD:=vitshield}" "${CIFAR:=cifar/model}"
 mkdir -p "$OUT"/{base,small,tiny,cifar}
 cd "$OUT"
 
@@ -96,7 +95,6 @@ attribution() {
 subset fit "$DATA/photos/calibration" 'n <= 50'
 subset choose "$DATA/photos/calibration" 'n > 50 && n <= 90'
 for n in 100 50 20 8 6; do subset test$n "$DATA/photos/test" "n <= $n"; done
-subset spread25 test100 '(n - 1) % 20 < 5'
 
 # row MODEL NATURAL_AND_PGD IGO FGSM measures one model's row of the paper's Table I on those folders.
 row() {
@@ -108,7 +106,7 @@ row() {
 	trial "$1/pgd100" "${pgd[@]}" --steps 100 test8
 }
 
-stage_base() { if ((FULL)); then row base test100 test100 test20; else row base test50 spread25 test20; fi; }
+stage_base() { row base test100 test100 test20; }
 stage_small() { row small test50 test20 test50; }
 stage_tiny() { row tiny test20 test8 test20; }
 
@@ -126,6 +124,13 @@ stage_rules() {
 }
 
 stage_sweep() { sweep small/sweep --percents 0.25,1 --alphas 0.3,0.5 --depths 1,3,6,9; }
+
+# The best of ViT-B's early layers on calibration pairs, and then that one shield on the test images.
+stage_trade() {
+	sweep base/trade --layers 0-5 --percents 1,2 --alphas 0.1,0.3 --pair-counts 50 --depths 6 --max-loss 2.5
+	attack base/pgd "${pgd[@]}" test100
+	compare base/table-trade --with base/trade/best.shield --random test100 base/pgd
+}
 
 stage_analysis() { once tiny/analysis shield analyze --out tiny/analysis --pairs 8 --method igo --optimizer adam --steps 30 fit; }
 
@@ -159,5 +164,5 @@ stage_rivals() {
 
 stage_certify() { once small/certify shield certify --precision int8 test20; }
 
-(($#)) || set -- base small tiny stronger rules sweep analysis classes cifar rivals certify
+(($#)) || set -- base small tiny stronger rules sweep trade analysis classes cifar rivals certify
 for stage; do "stage_$stage"; done
