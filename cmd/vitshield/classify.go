@@ -34,6 +34,9 @@ func (a *app) classifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(model.Info().Classes) == 0 {
+				return fmt.Errorf("%s: %w: \"vitshield train head\" gives it one", a.options.Model, nn.ErrHeadless)
+			}
 			return eachImage(cmd.Context(), a, paths, imageJob[classified]{
 				verb: "classifying", header: classifiedHeader,
 				answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (classified, error) {
