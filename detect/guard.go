@@ -29,6 +29,7 @@ type Guard struct {
 	fpr         float64
 	threads     int
 	workspaces  workspaces
+	recent      *recentFlags
 }
 
 // New returns a guard. If the calibration was made for other weights or settings, the error is ErrMismatch and names them.
@@ -52,6 +53,7 @@ func New(c Config, cal *Calibration, o Options) (*Guard, error) {
 	c.Detectors = slices.Clone(c.Detectors)
 	g := &Guard{config: c, calibration: cal, reference: newReference(c.Rule, cal.scores), fpr: fpr, threads: o.Threads}
 	g.workspaces.turns = make(chan struct{}, o.Workers)
+	g.recent = newRecentFlags(fpr)
 	for _, d := range c.Detectors {
 		g.names = append(g.names, d.Name())
 	}
@@ -98,6 +100,7 @@ func (g *Guard) check(ctx context.Context, img image.Image, seed *nn.Seed, c Con
 	if err != nil {
 		return refusal(err)
 	}
+	g.recent.add(v.Flagged)
 	return v, nil
 }
 
