@@ -112,7 +112,7 @@ type piece struct {
 
 // Load fills every declared parameter, in parallel and a panel at a time, so that the source is never held whole.
 func (ps *Params) Load(ctx context.Context, src Source, o LoadOptions) error {
-	if err := kernel.PathError(); err != nil {
+	if err := kernel.Check(); err != nil {
 		return err
 	}
 	if o.Precision > Int8 {

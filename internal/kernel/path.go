@@ -97,9 +97,6 @@ func choosePath(paths []path, limit string) (*path, error) {
 // amd64, or neon and neondot on arm64.
 func Path() string { return active.name }
 
-// PathError reports a value of VITSHIELD_KERNEL that names no path of this build.
-func PathError() error { return errPath }
-
 // Native reports whether the path in use has instructions for products at p.
 // Every precision gives an answer on every path.
 func Native(p Precision) bool {
