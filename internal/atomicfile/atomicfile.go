@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Write replaces the file at path with what fill writes, or leaves it as it was if anything fails.
@@ -37,9 +38,12 @@ func write(path string, fill func(io.Writer) error) error {
 		mode = old.Mode().Perm()
 	}
 	temporary := sibling(path)
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return withoutPath(err)
+	dir, _ := filepath.Split(path)
+	file, link := createUnnamed(dir, mode)
+	if file == nil {
+		if file, err = os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode); err != nil {
+			return withoutPath(err)
+		}
 	}
 	defer func() {
 		_ = file.Close()
@@ -51,7 +55,18 @@ func write(path string, fill func(io.Writer) error) error {
 	if err := buffered(file, fill); err != nil {
 		return err
 	}
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	if link != nil {
+		if link(path) == nil {
+			return nil
+		}
+		if err := link(temporary); err != nil { // a link can't replace a file, and a rename can
+			return err
+		}
+	}
+	if err := file.Close(); err != nil {
 		return err
 	}
 	return os.Rename(temporary, path)
@@ -81,6 +96,9 @@ func writeDir(path string, fill func(string) error) error {
 		if here, err := os.Stat("."); err == nil && os.SameFile(here, old) {
 			return errors.New("it is the working folder: name a new folder in it")
 		}
+		if err := checkNotMounted(path); err != nil {
+			return err
+		}
 		mode = old.Mode().Perm()
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
@@ -99,6 +117,18 @@ func writeDir(path string, fill func(string) error) error {
 		_ = os.Remove(path)
 	}
 	return withoutPath(os.Rename(temporary, path))
+}
+
+// checkNotMounted refuses a folder that can't be replaced, such as a container's volume, now rather than after hours of work.
+func checkNotMounted(path string) error {
+	aside := sibling(path)
+	switch err := os.Rename(path, aside); {
+	case err == nil:
+		return os.Rename(aside, path)
+	case errors.Is(err, syscall.EBUSY):
+		return errors.New("it is a mount point: name a new folder in it")
+	}
+	return nil
 }
 
 func buffered(w io.Writer, fill func(io.Writer) error) error {
