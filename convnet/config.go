@@ -2,7 +2,6 @@ package convnet
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/vitshield/vitshield/internal/checkpoint"
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/internal/transformer"
 	"github.com/vitshield/vitshield/pixels"
 )
@@ -84,7 +84,7 @@ func parseConfig(text []byte) (Config, error) {
 	}
 	sizes.Args.Layers, sizes.Args.Channels = &c.Blocks, &c.Channels
 	c.Preprocess, c.Mean, c.Std, c.Classes = f.Input.Preprocess, f.Input.Mean, f.Input.Std, f.Classes
-	err = json.Unmarshal(text, &sizes)
+	err = jsonfile.Unmarshal(text, &sizes)
 	return c, cmp.Or(err, c.Validate())
 }
 

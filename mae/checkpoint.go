@@ -3,12 +3,12 @@ package mae
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/vitshield/vitshield/internal/checkpoint"
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/weights"
 )
@@ -89,7 +89,7 @@ func parseConfig(text []byte) (configFile, error) {
 	if found != modelType {
 		return f, fmt.Errorf("%q is not a masked autoencoder, whose model_type is %s", cmp.Or(found, timmName), modelType)
 	}
-	if err := json.Unmarshal(text, &f); err != nil {
+	if err := jsonfile.Unmarshal(text, &f); err != nil {
 		return f, err
 	}
 	if f.PerPatchNorm {

@@ -88,7 +88,7 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 		"more than the limit":                             edit("vit").Set(config, `{"hidden_size": 6144, "num_hidden_layers": 200}`),
 		"more than 1 GiB":                                 edit("vit").Set(processor, `{"size": 1024}`),
 		"has the number 9":                                edit("vit").Set(config, `{"id2label": {"9": "yak"}}`),
-		"config.json: invalid character":                  edit("vit").Write(config, []byte("<html>")),
+		"config.json: line 1: invalid char":               edit("vit").Write(config, []byte("<html>")),
 		"config.json: it has neither":                     edit("vit").Write(config, []byte("{}")),
 		"open config.json":                                edit("vit").Write(config, nil),
 
@@ -99,6 +99,7 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 		"preprocessor_config.json: resample 9":            edit("vit").Set(processor, `{"resample": 9}`),
 		"preprocessor_config.json: mean":                  edit("vit").Set(processor, `{"image_std": [1, 0, 1]}`),
 		"preprocessor_config.json: [1,2] is neither":      edit("vit").Set(processor, `{"image_std": [1, 2]}`),
+		"[null,0.5,0.5] is neither":                       edit("vit").Set(processor, `{"image_mean": [null, 0.5, 0.5]}`),
 		"preprocessor_config.json: a shortest_edge":       edit("dinov2").Set(processor, `{"do_center_crop": false}`),
 		"not a multiple of the patch size":                edit("vit").Set(processor, `{"size": 18}`),
 
@@ -133,6 +134,10 @@ func TestOlderAndEditedFiles(t *testing.T) {
 		want func(c *vit.Config)
 	}{
 		"a bare size, a BOM and CRLF": {text(processor, "\uFEFF{\r\n\"size\": 16}\r\n"), func(c *vit.Config) { c.Mean, c.Std = halves, halves }},
+		"UTF-16, as PowerShell writes it": {
+			text(processor, "\xff\xfe"+strings.Join(strings.Split(`{"size": 16}`, ""), "\x00")+"\x00"),
+			func(c *vit.Config) { c.Mean, c.Std = halves, halves },
+		},
 		"one mean, and nulls": {
 			edit("vit").Set(processor, `{"image_mean": 0.5, "crop_size": null, "do_center_crop": null, "size": [16, 16]}`),
 			func(c *vit.Config) { c.Mean = halves },

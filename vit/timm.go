@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/vitshield/vitshield/internal/checkpoint"
+	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
 // timmArgs is the arguments of timm's constructors that a Config follows.
@@ -91,7 +92,7 @@ func convert(from, to any) error {
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(text, to)
+	return jsonfile.Unmarshal(text, to)
 }
 
 func parseTimm(text []byte, name string) (c Config, layout checkpoint.Layout, err error) {

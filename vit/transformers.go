@@ -2,13 +2,13 @@ package vit
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"image"
 	"strings"
 
 	"github.com/vitshield/vitshield/internal/checkpoint"
+	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
 // transformersConfig is the config.json of transformers' ViT, DeiT and DINOv2.
@@ -39,7 +39,7 @@ func parseTransformers(text []byte, modelType string) (c Config, layout checkpoi
 		return c, layout, fmt.Errorf("model_type %q is not supported, only vit, deit and dinov2", modelType)
 	}
 	f := transformersConfig{Transformers: checkpoint.TransformersDefaults(modelType), MLPRatio: 4}
-	if err := json.Unmarshal(text, &f); err != nil {
+	if err := jsonfile.Unmarshal(text, &f); err != nil {
 		return c, layout, err
 	}
 	if err := f.Supported(); err != nil {

@@ -191,6 +191,66 @@ func TestWrongSizeAndCancellationFailTheTape(t *testing.T) {
 	}
 }
 
+// A layer counts as computed if its output is right.
+func TestCancellationStopsAPassWithinOneLayer(t *testing.T) {
+	c := testmodel.ViTConfig()
+	c.Layers = 8
+	m, err := vit.New(t.Context(), c, nn.Init(1, nn.FanIn), nn.LoadOptions{Precision: nn.F32})
+	if err != nil {
+		t.Fatal(err)
+	}
+	run := func(forward, backward int) (outputs [][]float32, backwards int, err error) {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		hook := nn.HookFunc(nn.Block, func(t *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
+			if outputs = append(outputs, slices.Clone(x.Data)); len(outputs) == forward {
+				cancel()
+			}
+			return t.Custom(t.Clone(x), func(grad []float32, inputs [][]float32) {
+				copy(inputs[0], grad)
+				if backwards++; backwards == backward {
+					cancel()
+				}
+			}, x)
+		})
+		tape := nn.NewTape(ctx)
+		x := tape.Watch(tape.Input(testmodel.Images(1, 1)[0], c.Preprocess))
+		err = tape.Backward(m.Forward(tape, x, nn.Probe{Hook: hook}))
+		return outputs, backwards, err
+	}
+	right, _, _ := run(0, 0)
+	for _, at := range []int{1, 4, 7} {
+		outputs, backwards, err := run(at, 0)
+		computed := 0
+		for layer, y := range outputs {
+			if slices.Equal(y, right[layer]) {
+				computed++
+			}
+		}
+		if computed != at || backwards != 0 || !errors.Is(err, context.Canceled) {
+			t.Errorf("cancelled after %d layers: %d ran forwards and %d backwards, error %v", at, computed, backwards, err)
+		}
+		if _, backwards, err = run(0, at); backwards != at || !errors.Is(err, context.Canceled) {
+			t.Errorf("cancelled after %d layers backwards: %d ran, error %v", at, backwards, err)
+		}
+	}
+}
+
+// A plain pass keeps no maps, and a reduced precision has kernels of its own for attention.
+func TestEveryPrecisionGivesAttentionMaps(t *testing.T) {
+	attention := func(p nn.Precision) []float32 {
+		m, tape := testmodel.Load(t, vit.Load, testmodel.Fixture("vit"), p), nn.NewTape(t.Context())
+		trace := tape.Trace(nn.Probs)
+		m.Forward(tape, testmodel.Pictures(tape, m.Info().Preprocess).Detach(), nn.Probe{Hook: trace})
+		return trace.At(nn.Probs, m.Info().Layers-1).Data
+	}
+	for _, p := range []nn.Precision{nn.BF16, nn.Int8} {
+		if diff := cmp.Diff(attention(nn.F32), attention(p), cmpopts.EquateApprox(0, 0.03)); diff != "" {
+			t.Errorf("%v against f32:\n%s", p, diff)
+		}
+	}
+}
+
 func BenchmarkForward(b *testing.B) {
 	for _, name := range []string{"timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", "google/vit-base-patch16-224"} {
 		for _, p := range []nn.Precision{nn.F32, nn.BF16, nn.Int8} {

@@ -5,7 +5,6 @@
 package weights
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +12,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
 // The names under which a checkpoint folder holds its weights.
@@ -62,7 +63,11 @@ func ReadIndex(r io.Reader) (map[string]string, error) {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`
 	}
-	if err := json.NewDecoder(io.LimitReader(r, maxHeaderBytes)).Decode(&index); err != nil {
+	text, err := jsonfile.Text(r, maxHeaderBytes)
+	if err == nil {
+		err = jsonfile.Unmarshal(text, &index)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: not a valid index: %w", IndexName, err)
 	}
 	if len(index.WeightMap) == 0 {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -194,6 +195,42 @@ func TestBrokenFolders(t *testing.T) {
 	if _, err := Open(folder()); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("an empty folder gave %v", err)
 	}
+}
+
+func TestAnIndexMayHaveAByteOrderMark(t *testing.T) {
+	c := must(Open(folder(IndexName, "\ufeff{\r\n"+`"weight_map":{"a":"1.safetensors"}}`, "1.safetensors", oneTensor)))
+	if !cmp.Equal(c.Names(), []string{"a"}) {
+		t.Errorf("got %v", c.Names())
+	}
+}
+
+func TestLargeClaimsAreRefusedBeforeAllocating(t *testing.T) {
+	for _, content := range []string{
+		string(binary.LittleEndian.AppendUint64(nil, maxHeaderBytes)) + "{}",
+		string(binary.LittleEndian.AppendUint64(nil, maxHeaderBytes+1)) + "{}",
+		file(`{"a":{"dtype":"F32","shape":[32768,32768],"data_offsets":[0,4294967296]}}`, 8),
+		file(`{"a":{"dtype":"F32","shape":[32768,32769],"data_offsets":[0,4295098368]}}`, 8),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := Open(folder(FileName, content))
+		if runtime.ReadMemStats(&after); err == nil || after.TotalAlloc-before.TotalAlloc > 1<<20 {
+			t.Errorf("%q: error %v after %d bytes", content, err, after.TotalAlloc-before.TotalAlloc)
+		}
+	}
+}
+
+func FuzzReadIndex(f *testing.F) {
+	f.Add(must(os.ReadFile("testdata/sharded/" + IndexName)))
+	f.Add([]byte(`{"weight_map":{"a":"..\u002f1.safetensors"}}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		shardOf, _ := ReadIndex(bytes.NewReader(text))
+		for _, shard := range shardOf {
+			if filepath.Dir(filepath.Join("folder", shard)) != "folder" {
+				t.Errorf("%q is outside the checkpoint's folder", shard)
+			}
+		}
+	})
 }
 
 func FuzzOpen(f *testing.F) {

@@ -9,6 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"slices"
+
+	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
 // The JSON files of a checkpoint folder.
@@ -22,19 +25,7 @@ const maxJSONBytes = 32 << 20
 
 // ReadFile returns the text of one of a folder's JSON files.
 func ReadFile(fsys fs.FS, name string) ([]byte, error) {
-	f, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxJSONBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if len(text) > maxJSONBytes {
-		return nil, fmt.Errorf("%s: larger than %d MiB", name, maxJSONBytes>>20)
-	}
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
+	return jsonfile.Open(fsys, name, func(r io.Reader) ([]byte, error) { return jsonfile.Text(r, maxJSONBytes) })
 }
 
 // Files holds the text of a folder's JSON files by name.
@@ -76,13 +67,19 @@ func (c *channels) UnmarshalJSON(text []byte) error { return oneOrEach(text, c[:
 
 // oneOrEach fills dst from a list of its length or from one number, and leaves it alone for null.
 func oneOrEach[T any](text []byte, dst []T) error {
-	var list []T
-	if err := json.Unmarshal(text, &list); err == nil && (list == nil || len(list) == len(dst)) {
-		copy(dst, list)
+	var list []*T // pointers, so that a null among them isn't read as zero
+	if err := json.Unmarshal(text, &list); err == nil && (list == nil || len(list) == len(dst)) && !slices.Contains(list, nil) {
+		for i, value := range list {
+			dst[i] = *value
+		}
 		return nil
 	}
 	if err := json.Unmarshal(text, &dst[0]); err != nil {
-		return fmt.Errorf("%.40s is neither a number nor a list of %d", bytes.Join(bytes.Fields(text), nil), len(dst))
+		kind := "number"
+		if _, whole := any(dst[0]).(int); whole {
+			kind = "whole number (with no point)"
+		}
+		return fmt.Errorf("%.40s is neither a %s nor a list of %d", bytes.Join(bytes.Fields(text), nil), kind, len(dst))
 	}
 	for i := range dst {
 		dst[i] = dst[0]

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/pixels"
 )
 
@@ -89,7 +90,7 @@ func ReadProcessor(fsys fs.FS, modelType string) (Input, error) {
 // ParseProcessor reads the text of a preprocessor_config.json.
 func ParseProcessor(text []byte, modelType string) (Input, error) {
 	var p processor
-	if err := json.Unmarshal(text, &p); err != nil {
+	if err := jsonfile.Unmarshal(text, &p); err != nil {
 		return Input{}, err
 	}
 	class := cmp.Or(p.Type, p.OldType, processorOfModel[modelType])
@@ -99,7 +100,7 @@ func ParseProcessor(text []byte, modelType string) (Input, error) {
 		return Input{}, fmt.Errorf("the image processor %q is not supported", class)
 	}
 	p.Resize, p.Rescale, p.RescaleFactor, p.Normalize = true, true, 1.0/255, true
-	if err := json.Unmarshal(text, &p); err != nil {
+	if err := jsonfile.Unmarshal(text, &p); err != nil {
 		return Input{}, err
 	}
 	return p.input()

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/vitshield/vitshield/internal/imagenet"
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/pixels"
 )
 
@@ -51,7 +52,7 @@ func ParseTimm(text []byte) (Timm, error) {
 			Classes *int `json:"num_classes"`
 		} `json:"model_args"`
 	}
-	if err := cmp.Or(json.Unmarshal(text, &f), json.Unmarshal(text, &extra)); err != nil {
+	if err := cmp.Or(jsonfile.Unmarshal(text, &f), jsonfile.Unmarshal(text, &extra)); err != nil {
 		return Timm{}, err
 	}
 	if extra.Data == nil {

@@ -1,9 +1,10 @@
 package checkpoint
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
 // Transformers is the part of a transformers config.json that its ViT, DeiT, DINOv2 and MAE have in common.
@@ -46,7 +47,7 @@ func Identify(text []byte) (timmName, modelType string, err error) {
 		Architecture string `json:"architecture"`
 		ModelType    string `json:"model_type"`
 	}
-	switch err := json.Unmarshal(text, &c); {
+	switch err := jsonfile.Unmarshal(text, &c); {
 	case err != nil:
 		return "", "", err
 	case c.Architecture != "":

@@ -1,4 +1,4 @@
-// Package jsonfile reads and writes the project's own versioned JSON files.
+// Package jsonfile reads JSON files that people may have edited, and reads and writes the project's own versioned ones.
 package jsonfile
 
 import (
@@ -8,13 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// MaxBytes is the size of the largest file that Read takes.
-const MaxBytes = 64 << 20
+// maxOwnBytes is the size of the largest file that Read takes.
+const maxOwnBytes = 64 << 20
 
 // Header opens every file. Embed it in the struct that is stored.
 type Header struct {
@@ -25,15 +22,12 @@ type Header struct {
 // Read fills v from a file of want's format, and of its version or an earlier one. An unknown key is an error, since a mistyped
 // setting would otherwise be ignored.
 func Read(r io.Reader, want Header, v any) error {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	text, err := Text(r, maxOwnBytes)
 	if err != nil {
 		return err
 	}
-	if len(text) > MaxBytes {
-		return fmt.Errorf("not a %s file: it is over the limit of %d MiB", want.Format, MaxBytes>>20)
-	}
 	var got Header
-	switch err := json.Unmarshal(text, &got); {
+	switch err := Unmarshal(text, &got); {
 	case err != nil:
 		return fmt.Errorf("not a %s file, or a damaged one: %w", want.Format, err)
 	case got.Format != want.Format:
@@ -43,7 +37,7 @@ func Read(r io.Reader, want Header, v any) error {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
-	return decoder.Decode(v)
+	return explain(text, decoder.Decode(v))
 }
 
 // Open passes a file of fsys to read. Its errors name the file.
