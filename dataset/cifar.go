@@ -74,7 +74,7 @@ func (w *walker) cifar(file entry, format *cifarFormat, siblings []entry) error 
 	}
 	defer r.Close()
 	records, record := bufio.NewReaderSize(r, 64<<10), make([]byte, format.recordBytes())
-	for i := int64(0); i < size/format.recordBytes() && !w.stopped; i++ {
+	for i := int64(0); i < size/format.recordBytes() && !w.halted(); i++ {
 		if _, err := io.ReadFull(records, record); err != nil {
 			return err
 		}

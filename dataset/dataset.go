@@ -6,6 +6,7 @@
 package dataset
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"image"
@@ -36,6 +37,8 @@ func (s Sample) Open() (image.Image, error) {
 
 // Options adjust a walk. The zero value finds every image and reads no labels.
 type Options struct {
+	// Context, if set, ends the walk with its error.
+	Context context.Context
 	// Stdin supplies the paths for "-", one to a line.
 	Stdin io.Reader
 	// Labels turns on the reading of labels. Without it a broken labels.csv does no harm.

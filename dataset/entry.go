@@ -107,6 +107,9 @@ func (e entry) decode() (image.Image, error) {
 	if e.member == nil {
 		return pixels.Open(e.path)
 	}
+	if e.member.file.UncompressedSize64 > pixels.MaxFileBytes { // a small archive can hold such a file
+		return nil, fmt.Errorf("%s: the file is over the limit of %d MiB", e.path, pixels.MaxFileBytes>>20)
+	}
 	r, err := e.open()
 	if err != nil {
 		return nil, describe(e.path, err)
@@ -135,7 +138,7 @@ func (e entry) isImage() (bool, error) {
 		return false, err
 	}
 	defer r.Close()
-	head, err := io.ReadAll(io.LimitReader(r, 512))
+	head, err := io.ReadAll(io.LimitReader(r, pixels.HeadBytes))
 	if sidecar && strings.HasPrefix(string(head), "\x00\x05\x16\x07") { // macOS keeps a.jpg's attributes in ._a.jpg
 		return false, err
 	}

@@ -3,6 +3,7 @@ package dataset
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,9 +86,15 @@ func fold(name string) string {
 	return strings.Join(strings.Fields(strings.ToLower(strings.ReplaceAll(name, "_", " "))), " ")
 }
 
-// parseIndex also takes "7.0", which is how pandas saves a column that has gaps.
+var decimalNumber = regexp.MustCompile(`^\d+(\.\d+|(\.\d+)?[eE]\+\d+)$`)
+
+// parseIndex also takes "7.0" and "7.00E+00", which is how pandas, NumPy and spreadsheets may save a whole number.
 func parseIndex(text string) (int, bool) {
-	n, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 31)
+	if decimalNumber.MatchString(text) {
+		value, _ := strconv.ParseFloat(text, 64)
+		text = strconv.FormatFloat(value, 'f', -1, 64)
+	}
+	n, err := strconv.ParseUint(text, 10, 31)
 	return int(n), err == nil
 }
 

@@ -15,7 +15,7 @@ func (w *walker) pathList() error {
 	}
 	lines := bufio.NewScanner(decodeText(w.Stdin))
 	lines.Split(scanLine)
-	for !w.stopped && lines.Scan() {
+	for !w.halted() && lines.Scan() {
 		if strings.ContainsRune(lines.Text(), 0) {
 			return errors.New("standard input must hold paths, one to a line, not binary data")
 		}

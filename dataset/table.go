@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -23,6 +24,8 @@ const (
 	maxTitleRows    = 50
 )
 
+var errNotUTF8 = errors.New(`the table is not in UTF-8: save it as "CSV UTF-8"`)
+
 // The headings of the two columns, folded, from the most to the least preferred.
 var (
 	fileHeadings  = []string{"file", "filename", "file name", "path", "image"}
@@ -33,6 +36,8 @@ var (
 type table struct {
 	path string
 	err  error
+	// legacy means that the text isn't UTF-8. Its encoding is not guessed, so only its plain rows are sure to be understood.
+	legacy bool
 	// The rows by their file: as written, and with the liberties that Windows and spreadsheets take.
 	exact, loose map[string]row
 }
@@ -67,6 +72,7 @@ type columns struct {
 }
 
 func (t *table) parse(text string, annotations bool) error {
+	t.legacy = !utf8.ValidString(text)
 	c, ok := columns{separator: '\t', label: 1}, true
 	if !annotations {
 		c, ok = findColumns(text)
@@ -161,12 +167,17 @@ func (t *table) lookup(file string, classes *matcher) (l label, listed bool) {
 	}
 	r := cmp.Or(t.exact[file], t.loose[loosen(file)], t.loose[strings.TrimPrefix(loosen(file), imagesFolder+"/")])
 	switch {
+	case r.line == 0 && t.legacy && utf8.RuneCountInString(file) < len(file):
+		// This counts as listed, since its row may be one that couldn't be read.
+		return failed(fmt.Errorf("%s has no row for %q, and %w", t.path, file, errNotUTF8)), true
 	case r.line == 0:
 		return failed(fmt.Errorf("%s has no row for %q: add one, with an empty label if its class is unknown", t.path, file)), false
 	case r.conflict != 0:
 		l = failed(fmt.Errorf("line %d gives the same file another label", r.conflict))
 	case r.short:
 		l = failed(errors.New("the row has no label column"))
+	case !utf8.ValidString(r.label):
+		l = failed(fmt.Errorf("the label %q can't be read: %w", r.label, errNotUTF8))
 	default:
 		l = classes.cell(r.label)
 	}

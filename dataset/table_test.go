@@ -25,6 +25,7 @@ var savedTables = map[string]string{
 	"no header":      "a.png;1\nsub/b c.png;2\n",
 	"typed":          " label , file \n 1 , ./A.PNG \n2, \"sub/b c.png\"\n",
 	"pandas":         ",file,label\n0,a.png,1.0\n1,sub/b c.png,2.0\n2,gone.png,\n",
+	"NumPy":          "a.png,1.000000000000000000e+00\nsub/b c.png,2.00E+00\n",
 	"names":          "filename,class\na.png,Cat\nsub/b c.png,guinea_pig\n",
 	"repeated rows":  "file,label\na.png,1\nfile,label\na.png,1\nsub/b c.png,2\n",
 	"unused bad row": "file,label\ngone.png,99\na.png,1\nsub/b c.png,2\n",
@@ -47,6 +48,7 @@ func TestBadRowFailsOnlyItsImage(t *testing.T) {
 		"a.png,0\na.png,1": "! line 3 gives the same file another label",
 		"a.png":            "! no label column",
 		"a.jpg,0":          `! no row for "a.png"`,
+		"a.png,b\xeate":    "! save it as",
 		"a.png,":           "-1",
 		"A.png,0\na.png,2": "2",
 	} {
@@ -71,6 +73,11 @@ func TestWhichTableApplies(t *testing.T) {
 func TestDecomposedAccents(t *testing.T) {
 	create(t, "z.zip="+archive("cafe\u0301.png", "labels.csv=caf\u00e9.png,1"))
 	expect(t, "z.zip", labelled(pets), "z.zip/cafe\u0301.png 1")
+}
+
+func TestALegacyCodePageFailsOnlyTheAccentedNames(t *testing.T) {
+	create(t, "a.png", "caf\u00e9.png", "labels.csv=file,label\na.png,1\ncaf\xe9.png,2")
+	expect(t, ". caf\u00e9.png", labelled(pets), "a.png 1", "caf\u00e9.png ! not in UTF-8", "caf\u00e9.png ! not in UTF-8")
 }
 
 func TestOversizedTable(t *testing.T) {

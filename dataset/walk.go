@@ -49,7 +49,7 @@ func (w *walker) run(paths []string) {
 		w.send(Sample{Label: -1}, fmt.Errorf("%w: no path was given", ErrNoImages))
 	}
 	for _, path := range paths {
-		if w.stopped {
+		if w.halted() {
 			return
 		}
 		if path == "-" {
@@ -63,6 +63,15 @@ func (w *walker) run(paths []string) {
 func (w *walker) send(s Sample, err error) {
 	w.yielded++
 	w.stopped = w.stopped || !w.yield(s, err)
+}
+
+// halted reports whether the caller wants no more, or the context has ended.
+func (w *walker) halted() bool {
+	if !w.stopped && w.Context != nil && w.Context.Err() != nil {
+		w.send(Sample{Label: -1}, w.Context.Err())
+		w.stopped = true
+	}
+	return w.stopped
 }
 
 func (w *walker) fail(path string, err error) {
@@ -249,7 +258,7 @@ func (w *walker) folder(dir entry, s scope) error {
 		s.class, classOf = w.classLevel(dir, c)
 	}
 	for _, e := range c.entries {
-		if w.stopped {
+		if w.halted() {
 			break
 		}
 		if err := w.visit(e, s, classOf, c.entries); errors.Is(err, errSeen) {

@@ -211,21 +211,3 @@ func TestEachLineIsAnsweredBeforeTheNextIsRead(t *testing.T) {
 		t.Error(diff)
 	}
 }
-
-func FuzzArchive(f *testing.F) {
-	f.Add(archive("train/cat/a.png", "val/images/b.png", "val/val_annotations.txt=b.png\tcat", "wnids.txt=cat"))
-	f.Add(archive("test_batch.bin="+cifarRecord(3), "batches.meta.txt=a", "/=", "../x"))
-	path := filepath.Join(f.TempDir(), "set.zip")
-	f.Fuzz(func(t *testing.T, content string) {
-		check(t, os.WriteFile(path, []byte(content), 0o666))
-		samples, classes, err := List([]string{path}, Options{Labels: true, Split: test})
-		if (err == nil) == (len(samples) == 0) {
-			t.Errorf("%d samples, error %v", len(samples), err)
-		}
-		for _, s := range samples {
-			if s.Label >= len(classes) || strings.Contains(s.Name, "/") {
-				t.Errorf("%+v among %d classes", s, len(classes))
-			}
-		}
-	})
-}

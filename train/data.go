@@ -2,6 +2,7 @@ package train
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -89,7 +90,7 @@ func checkLabels(samples []dataset.Sample, classes []string) error {
 func findTest(paths []string, training []dataset.Sample, o DataOptions) ([]dataset.Sample, error) {
 	named := len(o.Test) > 0
 	if !named {
-		o.Test = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !hasTestPart(path, training) })
+		o.Test = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !hasTestPart(o.Context, path, training) })
 		o.Skipped = nil // these paths have been walked once
 	}
 	if len(o.Test) == 0 {
@@ -109,11 +110,11 @@ func findTest(paths []string, training []dataset.Sample, o DataOptions) ([]datas
 }
 
 // hasTestPart looks for images that training didn't get, since a path without parts gives all of its own for either split.
-func hasTestPart(path string, training []dataset.Sample) bool {
+func hasTestPart(ctx context.Context, path string, training []dataset.Sample) bool {
 	if path == "-" {
 		return false
 	}
-	samples, _, err := dataset.List([]string{path}, dataset.Options{Split: "test"})
+	samples, _, err := dataset.List([]string{path}, dataset.Options{Context: ctx, Split: "test"})
 	return err == nil && len(without(samples, training)) > 0
 }
 
