@@ -91,5 +91,8 @@ func TestMain(m *testing.M) {
 	if os.Getenv("VITSHIELD_TEST_MODELS") != "1" {
 		_ = os.Setenv("HF_HUB_OFFLINE", "1")
 	}
+	if os.Getenv(childVariable) != "" {
+		main()
+	}
 	os.Exit(m.Run())
 }

@@ -2,11 +2,16 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"image/jpeg"
+	"image/png"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -14,6 +19,7 @@ import (
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/pixels"
 )
 
 // writtenLabels returns the label of each file in a folder, by name.
@@ -51,6 +57,40 @@ func TestAttackWritesWhatItReports(t *testing.T) {
 		t.Errorf("labels (-want +got):\n%s", diff)
 	}
 	invoke(t, "attack", "--model", model, "--out", out, labelled).want(statusError, "already holds")
+}
+
+func TestInputsWithOneBaseNameGetAPNGFileEach(t *testing.T) {
+	names, root, out := []string{"a/photo.jpg", "a/photo.png", "b/PHOTO.jpg", "b/photo-2.jpg", "c/photo", "c/photo.jpg"}, t.TempDir(), t.TempDir()
+	for i, img := range testmodel.Images(len(names), 1) {
+		var file bytes.Buffer
+		path := filepath.Join(root, names[i])
+		noError(t, errors.Join(jpeg.Encode(&file, img, nil), os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, file.Bytes(), 0o600)))
+	}
+	written := map[string]bool{}
+	for _, line := range invoke(t, "attack", "--json", "--method", "fgsm", "--model", savedModel(t, testmodel.ViT(t)), "--out", out, root).want(0).objects() {
+		clean, cleanErr := pixels.Open(line["path"].(string))
+		file, err := os.ReadFile(line["out"].(string))
+		noError(t, errors.Join(cleanErr, err))
+		if attacked, err := png.Decode(bytes.NewReader(file)); err != nil || attacked.Bounds() != clean.Bounds() {
+			t.Errorf("%v: not a PNG file of its input's size (%v)", line, err)
+		}
+		written[strings.ToLower(line["out"].(string))] = true
+	}
+	if labels := writtenLabels(t, out); len(written) != len(names) || len(labels) != len(names) {
+		t.Errorf("%d inputs gave %v, with the labels %v", len(names), written, labels)
+	}
+}
+
+func TestAnImageThatCannotBeWrittenLeavesNoRow(t *testing.T) {
+	folder := attackFolder{path: t.TempDir()}
+	if _, err := folder.add(strings.Repeat("long", 100), nil, 1); err == nil {
+		t.Error("a name of 400 letters was taken")
+	}
+	_, err := folder.add("a.jpg", nil, 2)
+	noError(t, errors.Join(err, folder.close()))
+	if table, _ := os.ReadFile(filepath.Join(folder.path, labelsName)); string(table) != "file,label\na.png,2\n" {
+		t.Errorf("the table is %q", table)
+	}
 }
 
 func TestAttackLabelsAreRightBeforeTheEnd(t *testing.T) {
@@ -111,6 +151,7 @@ func TestAttackRefusesBeforeLoading(t *testing.T) {
 		"1 or more":             {"--steps", "0"},
 		"file or input":         {"--at", "middle"},
 		"already holds 00.png":  {"--out", photos},
+		"always PNG":            {"--out", out + ".jpg"},
 		"within the input":      {"--out", filepath.Join(photos, "a", "b")},
 	} {
 		invoke(t, append([]string{"attack", "--model", t.TempDir(), "--out", out, photos}, flags...)...).want(statusError, want)

@@ -19,8 +19,8 @@ const labelsName = "labels.csv"
 
 // checkAttackFolder refuses an output folder in which adversarial images would mix with others.
 func checkAttackFolder(out string, inputs []string) error {
-	if out == "" {
-		return errors.New("--out: name a folder")
+	if pixels.IsImage(out, nil) {
+		return fmt.Errorf("--out %s: name a folder; its images are always PNG files, since a lossy format would alter the attack", out)
 	}
 	entries, err := os.ReadDir(out)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -53,16 +53,21 @@ func (f *attackFolder) add(input string, png []byte, label int) (string, error) 
 	if err := f.create(header); err != nil {
 		return "", err
 	}
+	// The row comes first: after a kill, a row without its image is ignored, but an image without its row is an error.
 	path := filepath.Join(f.path, name)
-	err := atomicfile.Write(path, func(w io.Writer) error {
-		_, err := w.Write(png)
-		return err
-	})
-	if err != nil {
-		return "", err
+	written, err := f.labels.WriteString(row)
+	if err == nil {
+		err = atomicfile.Write(path, func(w io.Writer) error {
+			_, err := w.Write(png)
+			return err
+		})
 	}
-	if _, err := f.labels.WriteString(row); err != nil {
-		return "", errors.Join(err, os.Remove(path))
+	if err != nil {
+		end, seekErr := f.labels.Seek(-int64(written), io.SeekCurrent)
+		if seekErr == nil {
+			seekErr = f.labels.Truncate(end)
+		}
+		return "", errors.Join(err, seekErr)
 	}
 	return path, nil
 }

@@ -20,7 +20,7 @@ func (a *app) explainCommand() *cobra.Command {
 	a.guardFlags(cmd)
 	out := outFlag(cmd, "the PNG `file` to write")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		samples, _, err := dataset.List(paths, dataset.Options{Stdin: interruptible(cmd.Context(), a.stdin)})
+		samples, err := a.listSamples(cmd.Context(), paths, dataset.Options{})
 		if err != nil {
 			return err
 		}

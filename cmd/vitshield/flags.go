@@ -45,10 +45,11 @@ func complete(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-// outFlag adds a required --out.
+// outFlag adds a required --out, which may not name a file that the command reads.
 func outFlag(cmd *cobra.Command, usage string) *string {
 	out := cmd.Flags().String("out", "", usage)
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
+	cmd.PreRunE = func(cmd *cobra.Command, paths []string) error { return checkNoInput(*out, cmd.Flags(), paths) }
 	return out
 }
 

@@ -9,9 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/vitshield/vitshield/internal/atomicfile"
+	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
 // checkOutFile refuses, before any long work, an output that can't be written or that would replace a file of another kind.
@@ -20,7 +24,8 @@ func checkOutFile(path string, replaceable func(path string) error) error {
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
 		return fmt.Errorf("--out %s: there is no folder %s", path, filepath.Dir(path))
 	}
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+	// An empty file, as mktemp makes it, holds nothing to lose.
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && info.Size() == 0 {
 		return nil
 	}
 	if err := replaceable(path); err != nil {
@@ -29,19 +34,53 @@ func checkOutFile(path string, replaceable func(path string) error) error {
 	return nil
 }
 
-// checkOutPicture is checkOutFile for a PNG file, which may replace anything but the inputs.
+// checkOutPicture is checkOutFile for a PNG file, which may replace any other but the inputs.
 func checkOutPicture(path string, inputs ...string) error {
 	if !strings.EqualFold(filepath.Ext(path), ".png") {
 		return fmt.Errorf("--out %s: the picture is a PNG file, so end its name in .png", path)
 	}
 	return checkOutFile(path, func(path string) error {
-		out, _ := os.Stat(path)
-		for _, input := range inputs {
-			if in, err := os.Stat(input); err == nil && os.SameFile(in, out) {
-				return errors.New("it is the input")
-			}
+		if isAmong(path, inputs) {
+			return errors.New("it is the input")
 		}
-		return nil
+		_, err := jsonfile.OpenPath(path, png.DecodeConfig)
+		return err
+	})
+}
+
+// checkNoInput refuses an output that is one of the paths, a file that a flag names, or a part of the bundle.
+func checkNoInput(out string, flags *pflag.FlagSet, paths []string) error {
+	if out == "" && flags.Changed("out") {
+		return errors.New("--out: name a file or a folder")
+	}
+	if info, _ := os.Stat(out); info == nil || info.IsDir() {
+		return nil // a folder has rules of its own
+	}
+	inputs := slices.Clone(paths)
+	flags.Visit(func(f *pflag.Flag) {
+		switch value := f.Value.String(); f.Name {
+		case "out":
+		case "bundle":
+			_ = fs.WalkDir(os.DirFS(value), ".", func(name string, _ fs.DirEntry, _ error) error {
+				inputs = append(inputs, filepath.Join(value, name))
+				return nil
+			})
+		default:
+			inputs = append(inputs, value)
+		}
+	})
+	if isAmong(out, inputs) {
+		return fmt.Errorf("--out won't replace %s: it is an input", out)
+	}
+	return nil
+}
+
+// isAmong reports whether path exists and is one of the others, by whatever name.
+func isAmong(path string, others []string) bool {
+	info, _ := os.Stat(path)
+	return slices.ContainsFunc(others, func(other string) bool {
+		otherInfo, err := os.Stat(other)
+		return err == nil && os.SameFile(info, otherInfo)
 	})
 }
 
@@ -52,11 +91,8 @@ func checkOutside(out string, inputs []string) error {
 		if target, err := filepath.EvalSymlinks(path); err == nil {
 			path = target
 		}
-		above, _ := os.Stat(path)
-		for _, input := range inputs {
-			if in, err := os.Stat(input); err == nil && os.SameFile(in, above) {
-				return fmt.Errorf("%s is within the input %s, where its adversarial images would be taken for clean ones", out, input)
-			}
+		if isAmong(path, inputs) {
+			return fmt.Errorf("%s is within the input %s, where its adversarial images would be taken for clean ones", out, path)
 		}
 	}
 	return err

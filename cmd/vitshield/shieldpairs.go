@@ -98,20 +98,6 @@ func (p *pairSource) parse() error {
 	return nil
 }
 
-// listSamples gathers the images under the paths, without decoding them.
-func (a *app) listSamples(ctx context.Context, paths []string, o dataset.Options) (samples []dataset.Sample, _ error) {
-	for s, err := range a.walk(ctx, paths, o) {
-		if err != nil {
-			return nil, err
-		}
-		samples = append(samples, s)
-	}
-	if len(samples) == 0 && ctx.Err() == nil {
-		return nil, dataset.ErrNoImages
-	}
-	return samples, ctx.Err()
-}
-
 func (p *pairSource) list(ctx context.Context, paths []string) ([]twin, error) {
 	clean, err := p.app.listSamples(ctx, paths, dataset.Options{Labels: true, Classes: p.model.Info().Classes})
 	if err != nil {

@@ -12,16 +12,32 @@ import (
 	"github.com/vitshield/vitshield/nn"
 )
 
-// walk yields the images under the paths until ctx ends, and counts the other files.
+// walkOptions has a walk end with ctx, read standard input, and count the files that are no images.
+func (a *app) walkOptions(ctx context.Context, o dataset.Options) dataset.Options {
+	o.Context, o.Stdin, o.Skipped = ctx, interruptible(ctx, a.stdin), func(string) { a.skipped.Add(1) }
+	return o
+}
+
+// walk yields the images under the paths until ctx ends.
 func (a *app) walk(ctx context.Context, paths []string, o dataset.Options) iter.Seq2[dataset.Sample, error] {
 	return func(yield func(dataset.Sample, error) bool) {
-		o.Stdin, o.Skipped = interruptible(ctx, a.stdin), func(string) { a.skipped.Add(1) }
-		for sample, err := range dataset.Walk(paths, o) {
+		for sample, err := range dataset.Walk(paths, a.walkOptions(ctx, o)) {
 			if ctx.Err() != nil || !yield(sample, err) {
 				return
 			}
 		}
 	}
+}
+
+// listSamples gathers the images under the paths, without decoding them.
+func (a *app) listSamples(ctx context.Context, paths []string, o dataset.Options) (samples []dataset.Sample, _ error) {
+	for s, err := range a.walk(ctx, paths, o) {
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, s)
+	}
+	return samples, ctx.Err()
 }
 
 // imageProgress returns a bar over the images under the paths. They are counted only if the bar can be shown.

@@ -23,6 +23,8 @@ func (a *app) trainCommand() *cobra.Command {
 
 The result is a checkpoint folder that --model or --mae opens, as does transformers or timm. It is judged on images that training
 didn't see: those of --test, or the data set's own test part, or else a share that is set aside. The seed is 0 unless --seed is given.`,
+		Example: `  vitshield train head --model google/vit-base-patch16-224-in21k --out my-model/ photos-by-class/
+  vitshield classify --model my-model/ photo.jpg`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
@@ -75,7 +77,7 @@ func (t *training) gather(ctx context.Context, paths []string) (train.Data, erro
 	if t.seed != nil {
 		t.options.Seed = *t.seed
 	}
-	t.data.Stdin, t.data.Skipped = interruptible(ctx, t.stdin), func(string) { t.skipped.Add(1) }
+	t.data.Options = t.walkOptions(ctx, t.data.Options)
 	d, err := train.Gather(paths, t.data)
 	if err == nil {
 		t.note("training on %d images; %s", len(d.Train), testImages(d))

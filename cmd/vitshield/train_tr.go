@@ -54,12 +54,9 @@ Without true labels, the surrogate's own answer is the label. Of a data set with
 		if err != nil {
 			return err
 		}
-		var samples []dataset.Sample
-		for s, err := range a.walk(ctx, paths, dataset.Options{Labels: true, Classes: surrogate.Info().Classes, Split: "train"}) {
-			if err != nil {
-				return err
-			}
-			samples = append(samples, s)
+		samples, err := a.listSamples(ctx, paths, dataset.Options{Labels: true, Classes: surrogate.Info().Classes, Split: "train"})
+		if err != nil {
+			return err
 		}
 		if a.seed != nil {
 			o.Seed = *a.seed
