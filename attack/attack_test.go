@@ -184,6 +184,45 @@ func TestEveryAttackRepeatsAndStops(t *testing.T) {
 	}
 }
 
+// cancelling returns the tiny classifier, which ends the context in one of its passes, and a count of the passes that began later.
+func cancelling(t *testing.T, pass int) (ctx context.Context, m nn.Model, late *int) {
+	ctx, cancel := context.WithCancel(t.Context())
+	t.Cleanup(cancel)
+	late = new(int)
+	return ctx, nn.WithHook(testmodel.ViT(t), nn.HookFunc(nn.Block, func(_ *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
+		if s.Layer == 0 && ctx.Err() != nil {
+			*late++
+		} else if s.Layer == 0 {
+			if pass--; pass == 0 {
+				cancel()
+			}
+		}
+		return x
+	})), late
+}
+
+// A pass on a cancelled tape computes nothing, so this holds only that no loop goes on with such passes.
+func TestEveryAttackStopsInTheStepThatIsCancelled(t *testing.T) {
+	for _, name := range []string{"fgsm", "pgd", "apgd", "cw", "deepfool", "square", "igo", "patch-fool", "attention-fool", "sgm", "se", "mifgsm", "difgsm", "tifgsm"} {
+		ctx, m, late := cancelling(t, 2)
+		var s Settings
+		if DefaultSurrogate(name) != "" {
+			s.Surrogate = m
+		}
+		if name == "igo" {
+			s.TargetImages = openers(testmodel.Images(8, 7))
+		}
+		if name == "sgm" {
+			s.Surrogate = alter(m, func(i *nn.Info) { i.Sites |= nn.Branch })
+		}
+		tape := nn.NewTape(ctx)
+		tape.Seed(nn.SeedFor(1, "test"))
+		if _, err := Run(tape, named(t, name, s), m, testmodel.Images(1, 1)[0], -1, AtFile); !errors.Is(err, context.Canceled) || *late > 1 {
+			t.Errorf("%s: error %v, after %d more passes", name, err, *late)
+		}
+	}
+}
+
 func TestBudgetsHoldAfterRounding(t *testing.T) {
 	m, img := cropping(t, 36), testmodel.Images(1, 3)[0]
 	for _, c := range []struct {
@@ -262,6 +301,12 @@ func TestBadGradients(t *testing.T) {
 	}{
 		{hooked(func(t *nn.Tape, x nn.Tensor) nn.Tensor { return t.ScaleGrad(x, float32(math.NaN())) }), ErrBadGradient},
 		{hooked(func(t *nn.Tape, x nn.Tensor) nn.Tensor { return t.ScaleGrad(x, 0) }), ErrBadGradient},
+		{hooked(func(t *nn.Tape, x nn.Tensor) nn.Tensor {
+			return t.Custom(t.Clone(x), func(grad []float32, inputs [][]float32) {
+				copy(inputs[0], grad)
+				inputs[0][3] = float32(math.NaN())
+			}, x)
+		}), ErrBadGradient},
 		{cut, nn.ErrNotDifferentiable},
 	} {
 		for _, a := range []Attack{PGD{Eps: 1, Step: 0.5, Steps: 2, Norm: L2}, APGD{Eps: 0.004, Steps: 2}, NewDeepFool(), CW{Weight: 1, Rate: 0.001, Steps: 2}} {

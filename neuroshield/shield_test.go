@@ -80,6 +80,25 @@ func TestMaskOfAnotherWidthIsAnError(t *testing.T) {
 	wantError(t, err, "doesn't fit")
 }
 
+func TestFitTakesNoFurtherPairOnceCancelled(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	taken := 0
+	_, err := Fit(ctx, testmodel.ViT(t), func(yield func(Pair, error) bool) {
+		for pair, err := range pairsFrom(0, 20) {
+			if taken++; taken == 3 {
+				cancel()
+			}
+			if !yield(pair, err) {
+				return
+			}
+		}
+	}, testOptions())
+	if !errors.Is(err, context.Canceled) || taken != 3 {
+		t.Errorf("error %v after %d pairs", err, taken)
+	}
+}
+
 func TestFitRefusesBadInput(t *testing.T) {
 	m := testmodel.ViT(t)
 	for text, change := range map[string]func(*Options){

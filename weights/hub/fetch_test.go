@@ -3,8 +3,10 @@ package hub
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -170,6 +172,7 @@ func TestBadDownloads(t *testing.T) {
 		"HF_TOKEN":                 {status(401), 1},
 		"has no model.safetensors": {status(404), 1},
 		"429":                      {status(429), maxAttempts},
+		"500":                      {status(500), maxAttempts},
 		"503":                      {status(503), maxAttempts},
 	} {
 		t.Run(cause, func(t *testing.T) {
@@ -304,23 +307,70 @@ func TestFullDisk(t *testing.T) {
 	m.fetch(model)
 }
 
-func TestProcessesShareOneDownload(t *testing.T) {
-	if cache := os.Getenv("HUB_TEST_CACHE"); cache != "" {
-		client := &Client{Endpoint: os.Getenv("HUB_TEST_ENDPOINT"), Token: token, CacheDir: cache}
-		if _, err := client.Fetch(t.Context(), model); err != nil {
-			t.Fatal(err)
-		}
-		return
+// TestMain makes the test binary a process that fetches, when startFetching asks for one.
+func TestMain(m *testing.M) {
+	cache := os.Getenv("HUB_TEST_CACHE")
+	if cache == "" {
+		os.Exit(m.Run())
 	}
+	client := &Client{Endpoint: os.Getenv("HUB_TEST_ENDPOINT"), Token: token, CacheDir: cache}
+	client.Progress = func(file string, done, _ int64) {
+		if file == weights.FileName && done > 0 {
+			fmt.Println(done)
+		}
+	}
+	if _, err := client.Fetch(context.Background(), model); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// startFetching returns a process, and its output, which begins once some of the weights are on the disk.
+func (m *mock) startFetching() (*exec.Cmd, io.Reader) {
+	process := exec.CommandContext(m.Context(), os.Args[0])
+	process.Env = append(os.Environ(), "HUB_TEST_CACHE="+m.client.CacheDir, "HUB_TEST_ENDPOINT="+m.client.Endpoint, "GORACE=atexit_sleep_ms=0")
+	process.Stderr = os.Stderr
+	progress, err := process.StdoutPipe()
+	if err = errors.Join(err, process.Start()); err != nil {
+		m.Skip("can't start a process:", err)
+	}
+	return process, progress
+}
+
+func TestAKilledDownloadIsResumedAndNotTrusted(t *testing.T) {
+	m := newMock(t)
+	m.setInterference(stallOnce)
+	process, progress := m.startFetching()
+	for done := 0; done < len(tensors)/10; {
+		_, err := fmt.Fscan(progress, &done)
+		m.check(err)
+	}
+	m.check(process.Process.Kill())
+	_ = process.Wait()
+	m.client.Offline = true
+	m.fail(model, "not in the cache")
+	m.client.Offline = false
+	m.fetch(model)
+	m.wantRanges("", "bytes=10000-")
+}
+
+func TestAHubThatFailsFromTheStartLeavesNothing(t *testing.T) {
+	for _, status := range []int{401, 404, 429, 500, 504} {
+		m := newMock(t)
+		failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		m.client.Endpoint = failing.URL
+		m.fail(model, fmt.Sprint(status))
+		if failing.Close(); exists(m.cachePath()) {
+			t.Errorf("%d left something in the cache", status)
+		}
+	}
+}
+
+func TestProcessesShareOneDownload(t *testing.T) {
 	m := newMock(t)
 	m.setInterference(func(http.ResponseWriter, *http.Request, int) bool { time.Sleep(300 * time.Millisecond); return false })
 	var processes []*exec.Cmd
 	for range 3 {
-		process := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
-		process.Env = append(os.Environ(), "HUB_TEST_CACHE="+m.client.CacheDir, "HUB_TEST_ENDPOINT="+m.client.Endpoint, "GORACE=atexit_sleep_ms=0")
-		if err := process.Start(); err != nil {
-			t.Skip("can't start a process:", err)
-		}
+		process, _ := m.startFetching()
 		processes = append(processes, process)
 	}
 	for _, process := range processes {
