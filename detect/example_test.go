@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"image"
 	"log"
+	"math/rand/v2"
+	"os"
 
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/internal/testmodel"
@@ -21,10 +23,8 @@ func Example() {
 			}
 		}
 	}
-	preset, err := detect.PresetByName("default")
-	if err != nil {
-		log.Fatal(err)
-	}
+	// These settings need the fewest images. PresetByName gives the full presets.
+	preset := detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}
 	calibration, err := preset.Calibrate(ctx, models, clean, detect.CalibrateOptions{})
 	if err != nil {
 		log.Fatal(err)
@@ -41,4 +41,23 @@ func Example() {
 	// Output:
 	// 2 scores, error: <nil>
 	// an empty image passes: false
+}
+
+// A host asks now and then whether its images are still like those that the guard was calibrated on.
+func ExampleGuard_Drift() {
+	guard, err := detect.Open(os.DirFS("testdata/v1/regrid-shield-int8")) // calibrated on smooth pictures
+	if err != nil {
+		log.Fatal(err)
+	}
+	random := rand.NewChaCha8([32]byte{})
+	for range 50 {
+		grainy := image.NewGray(image.Rect(0, 0, 32, 32))
+		_, _ = random.Read(grainy.Pix)
+		if _, err := guard.Check(context.Background(), grainy); err != nil {
+			log.Fatal(err)
+		}
+	}
+	drift := guard.Drift()
+	fmt.Printf("of %d images, at most %d should be flagged; drifted: %t\n", drift.Checked, drift.Max, drift.Drifted())
+	// Output: of 50 images, at most 15 should be flagged; drifted: true
 }
