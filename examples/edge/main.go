@@ -9,6 +9,7 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"io"
 	"io/fs"
 	"log"
 	"os"
@@ -22,7 +23,7 @@ var files embed.FS
 
 func main() {
 	log.SetFlags(0)
-	passed, err := checkAll(os.Args[1:])
+	passed, err := checkAll(os.Stdout, files, os.Args[1:])
 	if err != nil {
 		log.Print(err)
 		os.Exit(2)
@@ -32,7 +33,7 @@ func main() {
 	}
 }
 
-func checkAll(paths []string) (passed bool, err error) {
+func checkAll(w io.Writer, files fs.FS, paths []string) (passed bool, err error) {
 	if len(paths) == 0 {
 		return false, fmt.Errorf("usage: %s IMAGE [IMAGE ...]", os.Args[0])
 	}
@@ -54,7 +55,7 @@ func checkAll(paths []string) (passed bool, err error) {
 		if err != nil {
 			return false, fmt.Errorf("%s: %w", path, err)
 		}
-		fmt.Printf("%q\tflagged=%t\t%q\n", path, verdict.Flagged, verdict.Name)
+		fmt.Fprintf(w, "%q\tflagged=%t\t%q\n", path, verdict.Flagged, verdict.Name)
 		passed = passed && verdict.Passed()
 	}
 	return passed, nil

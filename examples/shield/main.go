@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
 	"log"
@@ -25,12 +26,12 @@ func main() {
 	if len(os.Args) != 5 {
 		log.Fatal("usage: shield MODEL_FOLDER SHIELD_FILE CLEAN_FOLDER IMAGE")
 	}
-	if err := run(context.Background(), os.Args[1], os.Args[2], os.Args[3], os.Args[4]); err != nil {
+	if err := run(context.Background(), os.Stdout, os.Args[1], os.Args[2], os.Args[3], os.Args[4]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, checkpoint, shieldFile, cleanFolder, imageFile string) error {
+func run(ctx context.Context, w io.Writer, checkpoint, shieldFile, cleanFolder, imageFile string) error {
 	img, err := pixels.Open(imageFile)
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func run(ctx context.Context, checkpoint, shieldFile, cleanFolder, imageFile str
 	}
 	answer, err := nn.Classify(nn.NewTape(ctx), shielded, img)
 	if err == nil {
-		fmt.Printf("%s (%.0f%%)\n", answer.Name, 100*answer.Confidence)
+		fmt.Fprintf(w, "%s (%.0f%%)\n", answer.Name, 100*answer.Confidence)
 	}
 	return err
 }
