@@ -43,7 +43,7 @@ func run(ctx context.Context, w io.Writer, checkpoint, shieldFile, cleanFolder, 
 	}
 	shield, err := neuroshield.Open(shieldFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		if shield, err = neuroshield.Fit(ctx, model, pairs(ctx, model, cleanFolder), neuroshield.DefaultOptions()); err == nil {
+		if shield, err = neuroshield.Fit(ctx, model, pairs(ctx, model, cleanFolder), options(model)); err == nil {
 			err = shield.Save(shieldFile)
 		}
 	}
@@ -60,6 +60,17 @@ func run(ctx context.Context, w io.Writer, checkpoint, shieldFile, cleanFolder, 
 		fmt.Fprintf(w, "%s (%.0f%%)\n", answer.Name, 100*answer.Confidence)
 	}
 	return err
+}
+
+// options shields the first third of the blocks, by attribution. The paper's own settings cost small models half their clean
+// accuracy. "vitshield shield sweep" measures what a setting costs on yours.
+func options(model nn.Model) neuroshield.Options {
+	o := neuroshield.DefaultOptions()
+	o.Rule, o.Percent = neuroshield.Attribution, 3
+	for layer := range max(1, model.Info().Layers/3) {
+		o.Layers = append(o.Layers, layer)
+	}
+	return o
 }
 
 // pairs attacks the first 50 images of a folder, one at a time, as Fit asks for them.
