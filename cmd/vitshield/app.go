@@ -79,6 +79,9 @@ Exit status: 0; 1 when check flagged an image; 2 on any error.`,
 			return nil
 		},
 	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %q", err, cmd.CommandPath()+" --help")
+	})
 	flags := root.PersistentFlags()
 	flags.IntVar(&a.threads, "threads", 0, "threads to use (default all cores)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object a line")
