@@ -49,5 +49,5 @@ func TestVersionCompletionAndSlips(t *testing.T) {
 	invoke(t, cobra.ShellCompRequestCmd, "shield", "f").want(0, "fit")
 	invoke(t, cobra.ShellCompRequestCmd, "attack", "--method", "").want(0, "pgd")
 	invoke(t, "chek").want(statusError, "Did you mean", "check")
-	invoke(t, "shield", "fit", "--modle", "x").want(statusError, "--modle", `"vitshield shield fit --help"`)
+	invoke(t, "shield", "fit", "--unheard-of", "x").want(statusError, "--unheard-of", `"vitshield shield fit --help"`)
 }

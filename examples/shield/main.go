@@ -62,8 +62,8 @@ func run(ctx context.Context, w io.Writer, checkpoint, shieldFile, cleanFolder, 
 	return err
 }
 
-// options shields the first third of the blocks, by attribution. The paper's own settings cost small models half their clean
-// accuracy. "vitshield shield sweep" measures what a setting costs on yours.
+// options shields the first third of the blocks, by attribution. The paper's own settings cost small models nearly half their
+// clean accuracy. "vitshield shield sweep" measures what a setting costs on yours.
 func options(model nn.Model) neuroshield.Options {
 	o := neuroshield.DefaultOptions()
 	o.Rule, o.Percent = neuroshield.Attribution, 3
