@@ -143,9 +143,9 @@ func newCSVReader(text string, separator rune) *csv.Reader {
 	return r
 }
 
-// loosen also composes accents, which macOS may store apart from their letters.
+// loosen also composes accents, which macOS may store apart from their letters, and takes a no-break space for a space.
 func loosen(file string) string {
-	file = norm.NFC.String(file)
+	file = norm.NFKC.String(file)
 	return path.Clean(strings.ToLower(strings.ReplaceAll(strings.TrimSpace(file), `\`, "/")))
 }
 

@@ -26,6 +26,7 @@ var savedTables = map[string]string{
 	"typed":          " label , file \n 1 , ./A.PNG \n2, \"sub/b c.png\"\n",
 	"pandas":         ",file,label\n0,a.png,1.0\n1,sub/b c.png,2.0\n2,gone.png,\n",
 	"NumPy":          "a.png,1.000000000000000000e+00\nsub/b c.png,2.00E+00\n",
+	"pasted":         "a.png,1\nsub/b\u00a0c.png,2\n",
 	"names":          "filename,class\na.png,Cat\nsub/b c.png,guinea_pig\n",
 	"repeated rows":  "file,label\na.png,1\nfile,label\na.png,1\nsub/b c.png,2\n",
 	"unused bad row": "file,label\ngone.png,99\na.png,1\nsub/b c.png,2\n",
