@@ -14,21 +14,19 @@ import (
 
 // Holds reports whether a checkpoint folder calls its model a ResNet, of any kind. If so, Load opens it or says why it can't.
 func Holds(fsys fs.FS) bool {
-	text, _ := checkpoint.ReadFile(fsys, checkpoint.ConfigFile) // whichever loader is tried reports a bad file
-	name, modelType, _ := checkpoint.Identify(text)
-	return strings.Contains(name+modelType, "resne") && !strings.HasPrefix(name, "vit_")
+	holds, _ := checkpoint.ReadConfig(fsys, func(text []byte) (bool, error) { // whichever loader is tried reports a bad file
+		name, modelType, err := checkpoint.Identify(text)
+		return strings.Contains(name+modelType, "resne") && !strings.HasPrefix(name, "vit_"), err
+	})
+	return holds
 }
 
 // Load opens a checkpoint folder of timm's resnet18 or resnet50. Another architecture or setting, a missing tensor and an
 // unexplained one are errors that name it.
 func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
-	text, err := checkpoint.ReadFile(fsys, checkpoint.ConfigFile)
+	c, err := checkpoint.ReadConfig(fsys, parseConfig)
 	if err != nil {
 		return nil, err
-	}
-	c, err := parseConfig(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", checkpoint.ConfigFile, err)
 	}
 	file, err := weights.Open(fsys)
 	if err != nil {

@@ -12,8 +12,6 @@ import (
 	"image"
 	"io"
 	"iter"
-
-	"github.com/vitshield/vitshield/internal/imagenet"
 )
 
 // Sample is an image that hasn't been decoded yet.
@@ -64,9 +62,3 @@ var ErrNoImages = errors.New("no images found")
 func Walk(paths []string, o Options) iter.Seq2[Sample, error] {
 	return func(yield func(Sample, error) bool) { newWalker(o, yield).run(paths) }
 }
-
-// Class is one of ImageNet's classes: its index, WordNet id, short name and synonyms.
-type Class = imagenet.Class
-
-// ImageNet returns ImageNet's 1,000 classes, in the order that torchvision and timm use.
-func ImageNet() []Class { return imagenet.Classes() }

@@ -54,7 +54,7 @@ func TestImageNetNames(t *testing.T) {
 	create(t, "nette/train/n01440764/a.png", "nette/train/n03028079/a.png", "nette/val/n03028079/a.png", "nette/noisy.csv=",
 		"named/Tinca_tinca/a.png", "named/crane/a.png", "named/n03126707/a.png")
 	var long []string // as transformers has them
-	for _, class := range ImageNet() {
+	for _, class := range imagenet.Classes() {
 		long = append(long, strings.Join(class.Synonyms, ", "))
 	}
 	for _, classes := range [][]string{imagenet.Names(), long} {

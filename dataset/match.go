@@ -65,7 +65,7 @@ func newMatcher(classes []string) *matcher {
 
 // imageNetTable returns ImageNet's table if classes are its classes in its order, and otherwise nil.
 // Lists of simplified names are about, so most names must agree, not all.
-func imageNetTable(classes []string) []Class {
+func imageNetTable(classes []string) []imagenet.Class {
 	if len(classes) != imagenet.Count {
 		return nil
 	}

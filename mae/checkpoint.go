@@ -53,13 +53,9 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 }
 
 func declareFrom(fsys fs.FS) (*Model, error) {
-	text, err := checkpoint.ReadFile(fsys, checkpoint.ConfigFile)
+	f, err := checkpoint.ReadConfig(fsys, parseConfig)
 	if err != nil {
 		return nil, err
-	}
-	f, err := parseConfig(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", checkpoint.ConfigFile, err)
 	}
 	in, err := checkpoint.ReadProcessor(fsys, modelType)
 	if err != nil {

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/vitshield/vitshield/internal/atomicfile"
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -70,18 +70,7 @@ func put(w io.Writer, values ...any) error {
 }
 
 // Open reads a shield's file.
-func Open(path string) (*Shield, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	s, err := Read(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
-}
+func Open(path string) (*Shield, error) { return jsonfile.OpenPath(path, Read) }
 
 // Read reads what Write wrote. It refuses a file whose masks would take more than 128 MiB.
 func Read(r io.Reader) (*Shield, error) {

@@ -13,11 +13,7 @@ import (
 // Load opens a checkpoint folder of transformers or timm: config.json, safetensors weights and, for transformers,
 // preprocessor_config.json. An unsupported architecture or setting, a missing tensor and an unexplained one are errors that name it.
 func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
-	text, err := checkpoint.ReadFile(fsys, checkpoint.ConfigFile)
-	if err != nil {
-		return nil, err
-	}
-	c, layout, err := readConfig(fsys, text)
+	c, layout, err := readConfig(fsys)
 	if err != nil {
 		return nil, err
 	}
@@ -41,12 +37,12 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 	return m, nil
 }
 
-func readConfig(fsys fs.FS, text []byte) (Config, checkpoint.Layout, error) {
-	c, layout, err := parseConfig(text)
-	if err != nil {
-		return c, layout, fmt.Errorf("%s: %w", checkpoint.ConfigFile, err)
-	}
-	if c.Timm == "" {
+func readConfig(fsys fs.FS) (c Config, layout checkpoint.Layout, err error) {
+	c, err = checkpoint.ReadConfig(fsys, func(text []byte) (c Config, err error) {
+		c, layout, err = parseConfig(text)
+		return c, err
+	})
+	if err == nil && c.Timm == "" {
 		var in checkpoint.Input
 		in, err = checkpoint.ReadProcessor(fsys, layout.Family)
 		c.Preprocess, c.Mean, c.Std = in.Preprocess, in.Mean, in.Std

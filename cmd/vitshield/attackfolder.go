@@ -86,12 +86,17 @@ func (f *attackFolder) create(header string) (err error) {
 	return err
 }
 
+// imageStem drops a name's extension, if it is an image's.
+func imageStem(name string) string {
+	if pixels.IsImage(name, nil) {
+		return strings.TrimSuffix(name, filepath.Ext(name))
+	}
+	return name
+}
+
 // freeName returns photo.png for photo.jpg, and then photo-2.png and so on.
 func (f *attackFolder) freeName(input string) string {
-	if pixels.IsImage(input, nil) {
-		input = strings.TrimSuffix(input, filepath.Ext(input))
-	}
-	stem := strings.NewReplacer("/", "_", `\`, "_", ":", "_").Replace(input) // an archive's names can hold these
+	stem := strings.NewReplacer("/", "_", `\`, "_", ":", "_").Replace(imageStem(input)) // an archive's names can hold these
 	if f.copies == nil {
 		f.copies = map[string]int{}
 	}

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -19,7 +17,6 @@ import (
 	"github.com/vitshield/vitshield/internal/par"
 	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 // A pairSource is the flags that say where pairs come from, and, once it is open, the model and the images.
@@ -34,9 +31,6 @@ type pairSource struct {
 	method           attack.Attack // nil if the user has the pairs
 	fitting, heldOut []twin
 }
-
-// A twin is a clean image and, if the user has it, its attacked version.
-type twin struct{ clean, adversarial dataset.Sample }
 
 const pairsHelp = `Pairs are made from the clean images under PATH, by default with PGD at 1/255 on the model's input. With --adversarial they
 are read instead: each clean image needs an attacked one of the same name, whatever its extension, as attack writes them.
@@ -115,40 +109,6 @@ func (p *pairSource) list(ctx context.Context, paths []string) ([]twin, error) {
 		return nil, err
 	}
 	return twins, matchTwins(twins, adversarial)
-}
-
-// matchTwins pairs images by name, or by folder and name where a name repeats.
-func matchTwins(twins []twin, adversarial []dataset.Sample) error {
-	byStem, cleanByStem := map[string][]dataset.Sample{}, map[string]int{}
-	for _, s := range adversarial {
-		byStem[stem(s)] = append(byStem[stem(s)], s)
-	}
-	for _, t := range twins {
-		cleanByStem[stem(t.clean)]++
-	}
-	folder := func(s dataset.Sample) string { return strings.ToLower(filepath.Base(filepath.Dir(s.Path))) }
-	taken := map[string]bool{}
-	for i, t := range twins {
-		found := byStem[stem(t.clean)]
-		if len(found) == 0 {
-			return fmt.Errorf("%s has no attacked image of the same name under --adversarial", t.clean.Path)
-		}
-		if len(found) > 1 || cleanByStem[stem(t.clean)] > 1 {
-			found = slices.DeleteFunc(slices.Clone(found), func(s dataset.Sample) bool { return folder(s) != folder(t.clean) })
-		}
-		if len(found) != 1 || taken[found[0].Path] {
-			return fmt.Errorf("%s: several images have this name, so its pair is in doubt: rename them, or use the same class folders on both sides", t.clean.Path)
-		}
-		twins[i].adversarial, taken[found[0].Path] = found[0], true
-	}
-	return nil
-}
-
-func stem(s dataset.Sample) string {
-	if pixels.IsImage(s.Name, nil) {
-		return strings.ToLower(strings.TrimSuffix(s.Name, filepath.Ext(s.Name)))
-	}
-	return strings.ToLower(s.Name)
 }
 
 // split shuffles, since name order is often class order, and shares out too few images in proportion.

@@ -23,9 +23,19 @@ const (
 // maxJSONBytes leaves room for the names of many times ImageNet-21k's classes.
 const maxJSONBytes = 32 << 20
 
-// ReadFile returns the text of one of a folder's JSON files.
-func ReadFile(fsys fs.FS, name string) ([]byte, error) {
-	return jsonfile.Open(fsys, name, func(r io.Reader) ([]byte, error) { return jsonfile.Text(r, maxJSONBytes) })
+func readJSON[T any](fsys fs.FS, name string, parse func(text []byte) (T, error)) (T, error) {
+	return jsonfile.Open(fsys, name, func(r io.Reader) (value T, _ error) {
+		text, err := jsonfile.Text(r, maxJSONBytes)
+		if err != nil {
+			return value, err
+		}
+		return parse(text)
+	})
+}
+
+// ReadConfig passes the text of a folder's config.json to parse. Its errors name the file.
+func ReadConfig[T any](fsys fs.FS, parse func(text []byte) (T, error)) (T, error) {
+	return readJSON(fsys, ConfigFile, parse)
 }
 
 // Files holds the text of a folder's JSON files by name.

@@ -74,17 +74,11 @@ var processorOfModel = map[string]string{"vit": "ViT", "vit_mae": "ViT", "deit":
 
 // ReadProcessor reads a transformers checkpoint's preprocessing. Without the file it fails, since a guess could be silently wrong.
 func ReadProcessor(fsys fs.FS, modelType string) (Input, error) {
-	text, err := ReadFile(fsys, ProcessorFile)
+	in, err := readJSON(fsys, ProcessorFile, func(text []byte) (Input, error) { return ParseProcessor(text, modelType) })
 	if errors.Is(err, fs.ErrNotExist) {
-		return Input{}, fmt.Errorf("%w: it holds the model's resize, mean and std; save the image processor beside the model", err)
-	} else if err != nil {
-		return Input{}, err
+		err = fmt.Errorf("%w: it holds the model's resize, mean and std; save the image processor beside the model", err)
 	}
-	in, err := ParseProcessor(text, modelType)
-	if err != nil {
-		return Input{}, fmt.Errorf("%s: %w", ProcessorFile, err)
-	}
-	return in, nil
+	return in, err
 }
 
 // ParseProcessor reads the text of a preprocessor_config.json.
