@@ -202,7 +202,7 @@ func TestCancellationStopsAPassWithinOneLayer(t *testing.T) {
 	run := func(forward, backward int) (outputs [][]float32, backwards int, err error) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		hook := nn.HookFunc(nn.Block, func(t *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
+		hook := nn.HookFunc(nn.Block, func(t *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor {
 			if outputs = append(outputs, slices.Clone(x.Data)); len(outputs) == forward {
 				cancel()
 			}
