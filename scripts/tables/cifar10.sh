@@ -11,12 +11,6 @@ run cifar10 "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 
 	--detector reconstruction:as=RL --detector divergence:t=10,as=PD10 --detector divergence:t=40,as=PD40 \
 	--detector default --detector vitguard-i:layer=all --detector vitguard-ii:layer=all
 
-# The paper's choice of layer, by detector I's AUC under FGSM, made on training images. It needs no threshold.
-pick FGSM
-run cifar10-layer --model "$models/cifar10-vitb" --at input "${attacks[@]}" --detector vitguard-i:layer=all \
-	--fpr 50% --calibration-images 1 --test-images 60 "$cifar10/data_batch_1.bin"
-
-pick "${all_attacks[@]}"
 # An AUC needs no threshold, so the rivals get the fewest calibration images that a run takes.
 detectors=()
 rivals
@@ -27,3 +21,8 @@ pick Patch-Fool Attention-Fool
 detectors=()
 vitguard "" full,masks=1
 run cifar10-patches "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 99 --test-images 45 --defence armro:as=ARMRO
+
+# The paper's choice of layer, by detector I's AUC under FGSM, made on training images. It needs no threshold.
+pick FGSM
+run cifar10-layer --model "$models/cifar10-vitb" --at input "${attacks[@]}" --detector vitguard-i:layer=all \
+	--fpr 50% --calibration-images 1 --test-images 60 "$cifar10/data_batch_1.bin"

@@ -11,7 +11,6 @@ mkdir -p "$models"
 vit_b=google/vit-base-patch16-224-in21k
 vit_tiny=timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k
 deit_tiny=timm/deit_tiny_patch16_224.fb_in1k
-resnet=timm/resnet18.a1_in1k
 cifar10=$DATA/cifar-10-batches-bin
 
 # train KIND NAME ARGS... trains a model once.
@@ -25,7 +24,8 @@ run() {
 	$VITSHIELD eval --out "$OUT/$1" --work "$OUT/work" --successes 30 --tries 1 --harmless-images 0 --timed-images 0 --defence none "${@:2}"
 }
 
-# paper_attacks SET EPS STEP CW_RATE fills the map "attack" with the paper's Table 7. SET names the surrogates.
+# paper_attacks SET EPS STEP CW_RATE fills the map "attack" with the paper's Table 7. SET names the surrogate.
+# SGM takes DeiT-Tiny as well: from the paper's ResNet-18 it fools ViT-B on only 3 CIFAR-10 images in 100.
 declare -A attack
 paper_attacks() {
 	local transfer="eps=$2,steps=50,step=$3/5,surrogate=$models/$1-deit"
@@ -34,7 +34,7 @@ paper_attacks() {
 		[PGD]="pgd:eps=$2,steps=10,step=$3"
 		[APGD]="apgd:eps=$2,steps=10"
 		[CW]="cw:confidence=50,steps=30,step=$4"
-		[SGM]="sgm:eps=$2,steps=10,step=$3,surrogate=$models/$1-resnet"
+		[SGM]="sgm:eps=$2,steps=10,step=$3,surrogate=$models/$1-deit"
 		[SE]="se:$transfer"
 		[TR]="tr:$transfer,modules=$models/$1-tr.safetensors"
 		[Patch-Fool]="patch-fool:step=0.05,steps=60,stop-early"
@@ -54,6 +54,11 @@ vitguard() {
 	detectors+=(--detector "vitguard:$2,as=joint$1" --detector "vitguard-i:$2,as=VG-I$1" --detector "vitguard-ii:$2,as=VG-II$1")
 }
 
+# same_mae adds the detectors of Table 3, which read ViTGuard's reconstruction under one mask.
+same_mae() {
+	detectors+=(--detector reconstruction:masks=1,as=RL --detector divergence:masks=1,t=10,as=PD10 --detector divergence:masks=1,t=40,as=PD40)
+}
+
 # The rivals that learn take 60 training images, and learn from FGSM and PGD together.
 rivals() {
 	detectors+=(--fit-images 60 --fit-attack "${attack[FGSM]}" --fit-attack "${attack[PGD]},images=12"
@@ -61,12 +66,11 @@ rivals() {
 		--detector dae:as=DAE --detector gan:as=GAN)
 }
 
-# cifar10_models trains the classifier of the paper's Tables 1, 2 and 9, and the surrogates of its transfer attacks.
+# cifar10_models trains the classifier of the paper's Tables 1, 2 and 9, and the surrogate of its transfer attacks.
 cifar10_models() {
 	local training=$cifar10/data_batch_1.bin
 	train head cifar10-vitb --model $vit_b --share 12% --holdout 1% "$training"
 	train head cifar10-deit --model $deit_tiny --share 20% --holdout 4% "$training"
-	train head cifar10-resnet --model $resnet --share 20% --holdout 4% "$training"
 	train tr cifar10-tr.safetensors --surrogate "$models/cifar10-deit" "$(cifar10_part 400)"
 	paper_attacks cifar10 0.03 0.003 0.01
 }

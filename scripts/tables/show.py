@@ -13,7 +13,12 @@ from typing import Any
 Json = dict[str, Any]
 
 # Runs that fill other cells of one of the paper's tables.
-PAPER_TABLE = {"cifar10-rivals": "cifar10", "cifar10-patches": "cifar10"}
+PAPER_TABLE = {
+    "cifar10-rivals": "cifar10",
+    "cifar10-patches": "cifar10",
+    "tiny-imagenet-transfer": "tiny-imagenet",
+    "deit-transfer": "deit",
+}
 
 
 def paper_figures(run: str) -> dict[str, dict[str, str]]:

@@ -14,8 +14,8 @@ tiny-imagenet)
 	paper_attacks $set 0.06 0.006 0.02
 	pick FGSM PGD APGD CW Patch-Fool Attention-Fool
 	vitguard "" layer=1,masks=1
-	detectors+=(--detector reconstruction:masks=1,as=RL --detector divergence:masks=1,t=10,as=PD10 --detector divergence:masks=1,t=40,as=PD40
-		--detector vitguard-i:layer=all,masks=1 --detector vitguard-ii:layer=all,masks=1)
+	same_mae
+	detectors+=(--detector vitguard-i:layer=all,masks=1 --detector vitguard-ii:layer=all,masks=1)
 	;;
 deit)
 	set=tiny-imagenet name=deit backbone=$deit_tiny
