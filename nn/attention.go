@@ -68,7 +68,7 @@ func (w *worker) timesTransposed(c, a, b kernel.Matrix, p kernel.Precision) {
 // times sets c = a·b + add on one worker.
 func (w *worker) times(c, a, b, add kernel.Matrix, p kernel.Precision) {
 	w.right.Reset(p, b.Cols, b.Rows)
-	w.right.SetColumns(0, b, &w.scratch)
+	w.right.SetColumns(0, b)
 	w.timesPacked(c, a, add)
 }
 

@@ -53,8 +53,8 @@ func (t *Tape) multiplyTransposed(c, a, b kernel.Matrix, p kernel.Precision) {
 	}
 	j := job{&t.operands.right, t.Empty(a.Cols, a.Rows).matrix(), a, b}
 	j.right.Reset(p, b.Cols, b.Rows)
-	split(t, b.Cols, kernel.Panel, j, func(j job, w *worker, lo, hi int) {
-		j.right.SetColumns(lo, j.b.Slice(0, j.b.Rows, lo, hi), &w.scratch)
+	split(t, b.Cols, kernel.Panel, j, func(j job, _ *worker, lo, hi int) {
+		j.right.SetColumns(lo, j.b.Slice(0, j.b.Rows, lo, hi))
 	})
 	split(t, a.Cols, kernel.Panel, j, func(j job, _ *worker, lo, hi int) {
 		kernel.Transpose(rowsOf(j.at, lo, hi), j.a.Slice(0, j.a.Rows, lo, hi))

@@ -112,7 +112,7 @@ func BenchmarkAttention(b *testing.B) {
 					finish(head(qkv, 0), scores)
 				}, func() {
 					p.W.Reset(prec, size, tokens)
-					p.W.SetColumns(0, head(qkv, 2*768), &s)
+					p.W.SetColumns(0, head(qkv, 2*768))
 					finish(scores, head(out, 0))
 				})
 			})

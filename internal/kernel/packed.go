@@ -97,7 +97,7 @@ func (p *Packed) quantizeRows(first int, words, rows Matrix) {
 
 // SetColumns is SetRows for rows given transposed: wt is k by their number. It
 // is for F32 and BF16 only.
-func (p *Packed) SetColumns(first int, wt Matrix, _ *Scratch) {
+func (p *Packed) SetColumns(first int, wt Matrix) {
 	if p.prec == Int8 {
 		panic("kernel: int8 weights are set by rows")
 	}

@@ -6,7 +6,9 @@ import (
 	"strings"
 )
 
-// pathVariable names the environment variable that caps the path.
+// pathVariable caps the path, which is otherwise the fastest that the CPU has.
+// From the slowest, the names are portable, then avx2, avxvnni, avx512f,
+// avx512vnni and avx512 (with BF16) on amd64, or neon and neondot on arm64.
 const pathVariable = "VITSHIELD_KERNEL"
 
 // A path is the table of routines for one instruction set.
@@ -90,12 +92,6 @@ func choosePath(paths []path, limit string) (*path, error) {
 	}
 	return best, nil
 }
-
-// Path names the instruction set in use: the fastest that the CPU has, capped
-// by the environment variable VITSHIELD_KERNEL. From the slowest, the names are
-// portable, then avx2, avxvnni, avx512f, avx512vnni and avx512 (with BF16) on
-// amd64, or neon and neondot on arm64.
-func Path() string { return active.name }
 
 // Native reports whether the path in use has instructions for products at p.
 // Every precision gives an answer on every path.

@@ -111,7 +111,7 @@ func TestReusedStorageLeavesNoTrace(t *testing.T) {
 				p.W.Reset(prec, w.Rows, k)
 				if wt := guarded(t, 3, k, w.Rows); byColumns {
 					Transpose(wt, w)
-					p.W.SetColumns(0, wt, &s)
+					p.W.SetColumns(0, wt)
 				} else {
 					p.W.SetRows(0, w, &s)
 				}

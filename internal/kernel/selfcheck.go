@@ -98,7 +98,7 @@ func wrongProducts() (names []string) {
 		right := p.gives(want, &s)
 		if Precision(prec) != Int8 {
 			clear(p.W.words)
-			p.W.SetColumns(0, wt, &s)
+			p.W.SetColumns(0, wt)
 			right = right && p.gives(want, &s)
 		}
 		if !right {
