@@ -39,6 +39,9 @@ func (c Config) Validate() error {
 	if err != nil {
 		return err
 	}
+	if grid.X*grid.Y < 2 {
+		return fmt.Errorf("the input is one patch of %d pixels a side: an MAE needs some to hide and some to show", c.PatchSize)
+	}
 	if !(c.MaskRatio >= 0 && c.MaskRatio <= 1) {
 		return fmt.Errorf("the mask ratio is %g, not from 0 to 1", c.MaskRatio)
 	}

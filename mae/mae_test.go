@@ -116,3 +116,16 @@ func TestRefusalsNameTheCause(t *testing.T) {
 		}
 	}
 }
+
+// No mask can both hide and show some of one patch.
+func TestOnePatchIsRefused(t *testing.T) {
+	c, tape := testmodel.MAEConfig(), nn.NewTape(t.Context())
+	c.PatchSize = c.Preprocess.Width
+	m, err := mae.New(t.Context(), c, mae.Init(c, 1), nn.LoadOptions{})
+	if err == nil {
+		m.Loss(tape, testmodel.Pictures(tape, c.Preprocess), m.RandomMasks(tape, 2, 0.5))
+	}
+	if err == nil || !strings.Contains(err.Error(), "one patch") {
+		t.Errorf("got %v, want an error about the one patch", err)
+	}
+}
