@@ -33,7 +33,7 @@ func (r Recovery) Validate() error {
 	case r.Masks < 1 || r.Masks > maxMasks:
 		return fmt.Errorf("the number of masks is %d, not from 1 to %d", r.Masks, maxMasks)
 	case r.Masking > NonSalient:
-		return fmt.Errorf("unknown masking %v", r.Masking)
+		return maskingNames.Check(r.Masking)
 	case r.Masking != Random && (r.Saliency == nil || r.Saliency.Info().Sites&nn.Probs == 0):
 		return fmt.Errorf("%v masking needs a saliency model with attention maps, such as DINO", r.Masking)
 	}

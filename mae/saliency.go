@@ -2,11 +2,10 @@ package mae
 
 import (
 	"cmp"
-	"fmt"
 	"image"
 	"slices"
-	"strings"
 
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -23,27 +22,15 @@ const (
 	NonSalient
 )
 
-var maskingNames = []string{"random", "salient", "non-salient"}
+var maskingNames = jsonfile.Names[Masking]{Of: "masking", List: []string{"random", "salient", "non-salient"}}
 
-func (k Masking) String() string {
-	if int(k) >= len(maskingNames) {
-		return fmt.Sprintf("Masking(%d)", k)
-	}
-	return maskingNames[k]
-}
+func (k Masking) String() string { return maskingNames.Name(k) }
 
 // MarshalText returns the masking's name.
-func (k Masking) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+func (k Masking) MarshalText() ([]byte, error) { return maskingNames.Marshal(k) }
 
 // UnmarshalText reads a masking's name.
-func (k *Masking) UnmarshalText(text []byte) error {
-	i := slices.Index(maskingNames, strings.ToLower(string(text)))
-	if i < 0 {
-		return fmt.Errorf("unknown masking %q: use %s", text, strings.Join(maskingNames, ", "))
-	}
-	*k = Masking(i)
-	return nil
-}
+func (k *Masking) UnmarshalText(text []byte) error { return maskingNames.Unmarshal(k, text) }
 
 // sortBySaliency puts first the patches to hide. The saliency model sees all of x, uncropped, so that its map lies over the MAE's grid.
 func (r Recovery) sortBySaliency(t *nn.Tape, x nn.Tensor, patches []int) {

@@ -61,7 +61,7 @@ func (o AnalyzeOptions) Validate(info nn.Info) error {
 	if len(o.Percents) == 0 {
 		return errors.New("the analysis needs a value of p")
 	}
-	return cmp.Or(checkTapped(info, Sites|tokenSites), checkEach(o.Percents, checkPercent))
+	return cmp.Or(checkTapped(info, Sites|tokenSites), checkEach(o.Percents, checkPercent), objectiveNames.Check(o.Objective))
 }
 
 // tokenSites is where tokens are compared: both branches, and the residual sum that ends a block.

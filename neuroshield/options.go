@@ -1,10 +1,12 @@
 package neuroshield
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -30,13 +32,10 @@ func DefaultOptions() Options { return Options{Sites: Sites, Percent: 0.5, Alpha
 
 // Validate returns an error if a setting is out of range, or the model can't take the shield.
 func (o Options) Validate(info nn.Info) error {
-	switch {
-	case o.Sites == 0 || o.Sites&^Sites != 0:
+	if o.Sites == 0 || o.Sites&^Sites != 0 {
 		return fmt.Errorf("a shield's sites are some of %v, not %q", Sites, o.Sites)
-	case int(o.Rule) >= len(ruleNames) || int(o.Objective) >= len(objectiveNames):
-		return fmt.Errorf("unknown rule %d or objective %d", o.Rule, o.Objective)
 	}
-	if err := checkEditable(info, o.Sites); err != nil {
+	if err := cmp.Or(ruleNames.Check(o.Rule), objectiveNames.Check(o.Objective), checkEditable(info, o.Sites)); err != nil {
 		return err
 	}
 	for _, layer := range o.Layers {
@@ -44,10 +43,7 @@ func (o Options) Validate(info nn.Info) error {
 			return fmt.Errorf("layer %d: the model has layers 0 to %d", layer, info.Layers-1)
 		}
 	}
-	if err := checkPercent(o.Percent); err != nil {
-		return err
-	}
-	return checkAlpha(o.Alpha)
+	return cmp.Or(checkPercent(o.Percent), checkAlpha(o.Alpha))
 }
 
 func checkPercent(p float64) error {
@@ -116,13 +112,13 @@ const (
 	Attribution
 )
 
-var ruleNames = []string{"union", "per-pair", "channel", "attribution"}
+var ruleNames = jsonfile.Names[Rule]{Of: "rule", List: []string{"union", "per-pair", "channel", "attribution"}}
 
 // MarshalText returns the rule's name.
-func (r Rule) MarshalText() ([]byte, error) { return []byte(ruleNames[r]), nil }
+func (r Rule) MarshalText() ([]byte, error) { return ruleNames.Marshal(r) }
 
 // UnmarshalText reads a rule's name.
-func (r *Rule) UnmarshalText(text []byte) error { return parseName(r, ruleNames, text) }
+func (r *Rule) UnmarshalText(text []byte) error { return ruleNames.Unmarshal(r, text) }
 
 // An Objective is the number whose gradient gives importance. The paper doesn't name it.
 type Objective uint8
@@ -134,22 +130,13 @@ const (
 	Loss
 )
 
-var objectiveNames = []string{"logit", "loss"}
+var objectiveNames = jsonfile.Names[Objective]{Of: "objective", List: []string{"logit", "loss"}}
 
 // MarshalText returns the objective's name.
-func (o Objective) MarshalText() ([]byte, error) { return []byte(objectiveNames[o]), nil }
+func (o Objective) MarshalText() ([]byte, error) { return objectiveNames.Marshal(o) }
 
 // UnmarshalText reads an objective's name.
-func (o *Objective) UnmarshalText(text []byte) error { return parseName(o, objectiveNames, text) }
-
-func parseName[T ~uint8](value *T, names []string, text []byte) error {
-	i := slices.Index(names, strings.ToLower(string(text)))
-	if i < 0 {
-		return fmt.Errorf("choose from %s", strings.Join(names, ", "))
-	}
-	*value = T(i)
-	return nil
-}
+func (o *Objective) UnmarshalText(text []byte) error { return objectiveNames.Unmarshal(o, text) }
 
 func checkEach[T any](values []T, check func(T) error) error {
 	for _, v := range values {

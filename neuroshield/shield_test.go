@@ -249,3 +249,11 @@ func benchmarkRatio(b *testing.B, bare, shielded nn.Model) {
 	slices.Sort(ratios)
 	b.ReportMetric(ratios[len(ratios)/2], "shielded/bare")
 }
+
+func TestUnknownRulesAndObjectivesAreErrors(t *testing.T) {
+	_, err := Rule(9).MarshalText()
+	wantError(t, err, "unknown rule 9")
+	o := DefaultAnalyzeOptions()
+	o.Objective = 9
+	wantError(t, o.Validate(testmodel.ViT(t).Info()), "unknown objective 9")
+}

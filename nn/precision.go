@@ -1,10 +1,7 @@
 package nn
 
 import (
-	"fmt"
-	"slices"
-	"strings"
-
+	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/internal/kernel"
 )
 
@@ -23,30 +20,18 @@ const (
 	Int8
 )
 
-var precisionNames = []string{"auto", "f32", "bf16", "int8"}
+var precisionNames = jsonfile.Names[Precision]{Of: "precision", List: []string{"auto", "f32", "bf16", "int8"}}
 
-func (p Precision) String() string {
-	if int(p) >= len(precisionNames) {
-		return fmt.Sprintf("Precision(%d)", p)
-	}
-	return precisionNames[p]
-}
+func (p Precision) String() string { return precisionNames.Name(p) }
 
 // MarshalText returns the precision's name.
-func (p Precision) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+func (p Precision) MarshalText() ([]byte, error) { return precisionNames.Marshal(p) }
 
 // UnmarshalText reads a precision's name.
-func (p *Precision) UnmarshalText(text []byte) error {
-	i := slices.Index(precisionNames, strings.ToLower(string(text)))
-	if i < 0 {
-		return fmt.Errorf("unknown precision %q: use %s", text, strings.Join(precisionNames, ", "))
-	}
-	*p = Precision(i)
-	return nil
-}
+func (p *Precision) UnmarshalText(text []byte) error { return precisionNames.Unmarshal(p, text) }
 
-// Resolve returns what Auto means on this CPU, and any other precision as it is.
-func (p Precision) Resolve() Precision {
+// resolve returns what Auto means on this CPU, and any other precision as it is.
+func (p Precision) resolve() Precision {
 	switch {
 	case p != Auto:
 		return p
@@ -57,7 +42,7 @@ func (p Precision) Resolve() Precision {
 }
 
 func (p Precision) storage() kernel.Precision {
-	return [...]kernel.Precision{F32: kernel.F32, BF16: kernel.BF16, Int8: kernel.Int8}[p.Resolve()]
+	return [...]kernel.Precision{F32: kernel.F32, BF16: kernel.BF16, Int8: kernel.Int8}[p.resolve()]
 }
 
 // floatPrecision is the precision of the products that have no quantised weights: attention and gradients.
