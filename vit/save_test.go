@@ -86,7 +86,7 @@ func TestFailedSaveLeavesTheFolderAlone(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, config), []byte("mine"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := testmodel.ViT(t).Save(dir); !errors.Is(err, fs.ErrExist) {
+	if err := testmodel.NewViT().Save(dir); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("saving over a checkpoint: %v", err)
 	}
 	entries, _ := os.ReadDir(dir)

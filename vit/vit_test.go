@@ -173,7 +173,7 @@ func TestOneModelServesManyGoroutines(t *testing.T) {
 }
 
 func TestWrongSizeAndCancellationFailTheTape(t *testing.T) {
-	m, tape := testmodel.ViT(t), nn.NewTape(t.Context())
+	m, tape := testmodel.NewViT(), nn.NewTape(t.Context())
 	for _, shape := range [][]int{{1, 32, 40, 3}, {1, 3, 32, 32}, {32, 32, 3}, {3072}} {
 		tape.Reset(t.Context())
 		m.Forward(tape, tape.Zeros(shape...), nn.Probe{})
@@ -247,22 +247,6 @@ func TestEveryPrecisionGivesAttentionMaps(t *testing.T) {
 	for _, p := range []nn.Precision{nn.BF16, nn.Int8} {
 		if diff := cmp.Diff(attention(nn.F32), attention(p), cmpopts.EquateApprox(0, 0.03)); diff != "" {
 			t.Errorf("%v against f32:\n%s", p, diff)
-		}
-	}
-}
-
-func BenchmarkForward(b *testing.B) {
-	for _, name := range []string{"timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", "google/vit-base-patch16-224"} {
-		for _, p := range []nn.Precision{nn.F32, nn.BF16, nn.Int8} {
-			b.Run(name+"/"+p.String(), func(b *testing.B) {
-				m, tape := testmodel.Load(b, vit.Load, testmodel.Real(b, name), p), nn.NewTape(b.Context())
-				img := testmodel.Images(1, 1)[0]
-				for b.Loop() {
-					if _, err := nn.Classify(tape, m, img); err != nil {
-						b.Fatal(err)
-					}
-				}
-			})
 		}
 	}
 }

@@ -256,6 +256,48 @@ var multiplierVNNIAVX512 = multiplier{
 }
 
 //go:noescape
+func sumTilesBF16(config []int8, sums, a, w Matrix, lower, right, ahead int)
+
+//go:noescape
+func multiplyTiledBF16AVX512x16(job *stripJob)
+
+//go:noescape
+func multiplyTiledBF16AVX512x32(job *stripJob)
+
+//go:noescape
+func multiplyTiledBF16AVX512x48(job *stripJob)
+
+//go:noescape
+func multiplyTiledBF16AVX512x64(job *stripJob)
+
+var multiplierTiledBF16AVX512 = multiplier{
+	kernels:  []func(*stripJob){multiplyTiledBF16AVX512x16, multiplyTiledBF16AVX512x32, multiplyTiledBF16AVX512x48, multiplyTiledBF16AVX512x64},
+	tiles:    sumTilesBF16,
+	unsigned: false,
+}
+
+//go:noescape
+func sumTilesVNNI(config []int8, sums, a, w Matrix, lower, right, ahead int)
+
+//go:noescape
+func multiplyTiledVNNIAVX512x16(job *stripJob)
+
+//go:noescape
+func multiplyTiledVNNIAVX512x32(job *stripJob)
+
+//go:noescape
+func multiplyTiledVNNIAVX512x48(job *stripJob)
+
+//go:noescape
+func multiplyTiledVNNIAVX512x64(job *stripJob)
+
+var multiplierTiledVNNIAVX512 = multiplier{
+	kernels:  []func(*stripJob){multiplyTiledVNNIAVX512x16, multiplyTiledVNNIAVX512x32, multiplyTiledVNNIAVX512x48, multiplyTiledVNNIAVX512x64},
+	tiles:    sumTilesVNNI,
+	unsigned: true,
+}
+
+//go:noescape
 func roundRowsAVX512(dst, src Matrix)
 
 //go:noescape

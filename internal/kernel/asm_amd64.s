@@ -7971,6 +7971,2672 @@ loop1:
 	VZEROUPPER
 	RET
 
+// func sumTilesBF16(config []int8, sums, a, w Matrix, lower, right, ahead int)
+TEXT ·sumTilesBF16(SB), NOSPLIT, $0-192
+	MOVQ config_base+0(FP), AX
+	LONG $0x4978e2c4; BYTE $0x00 // ldtilecfg (%rax)
+	MOVQ a_Data_base+72(FP), AX
+	MOVQ a_Stride+112(FP), BX
+	SHLQ $2, BX
+	MOVQ w_Data_base+120(FP), CX
+	MOVQ w_Stride+160(FP), DX
+	SHLQ $2, DX
+	MOVQ lower+168(FP), SI
+	IMULQ BX, SI
+	ADDQ AX, SI
+	MOVQ right+176(FP), DI
+	SHLQ $2, DI
+	ADDQ CX, DI
+	MOVQ ahead+184(FP), R8
+	SHLQ $2, R8
+	ADDQ CX, R8
+	MOVQ a_Cols+104(FP), R9
+	MOVQ DX, R10
+	SHRQ $4, R9
+	IMULQ $16, R10
+loop1:
+	LONG $0x4b7be2c4; WORD $0x1824 // tileloadd (%rax,%rbx,1), %tmm4
+	LONG $0x4b7be2c4; WORD $0x1134 // tileloadd (%rcx,%rdx,1), %tmm6
+	ADDQ R10, CX
+	LONG $0x5c4ae2c4; BYTE $0xc4 // tdpbf16ps %tmm6, %tmm4, %tmm0
+	LONG $0x4b7be2c4; WORD $0x173c // tileloadd (%rdi,%rdx,1), %tmm7
+	ADDQ R10, DI
+	LONG $0x5c42e2c4; BYTE $0xcc // tdpbf16ps %tmm7, %tmm4, %tmm1
+	ADDQ $64, AX
+	LONG $0x4b7be2c4; WORD $0x1e2c // tileloadd (%rsi,%rbx,1), %tmm5
+	LONG $0x5c4ae2c4; BYTE $0xd5 // tdpbf16ps %tmm6, %tmm5, %tmm2
+	LONG $0x5c42e2c4; BYTE $0xdd // tdpbf16ps %tmm7, %tmm5, %tmm3
+	ADDQ $64, SI
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	SUBQ $1, R9
+	CMPQ R9, $0
+	JGT loop1
+	MOVQ sums_Data_base+24(FP), AX
+	MOVQ sums_Stride+64(FP), BX
+	SHLQ $2, BX
+	MOVQ lower+168(FP), CX
+	IMULQ BX, CX
+	ADDQ AX, CX
+	LONG $0x4b7ae2c4; WORD $0x1804 // tilestored %tmm0, (%rax,%rbx,1)
+	MOVQ right+176(FP), DX
+	SHLQ $2, DX
+	ADDQ AX, DX
+	LONG $0x4b7ae2c4; WORD $0x1a0c // tilestored %tmm1, (%rdx,%rbx,1)
+	LONG $0x4b7ae2c4; WORD $0x1914 // tilestored %tmm2, (%rcx,%rbx,1)
+	MOVQ right+176(FP), SI
+	SHLQ $2, SI
+	ADDQ CX, SI
+	LONG $0x4b7ae2c4; WORD $0x1e1c // tilestored %tmm3, (%rsi,%rbx,1)
+	LONG $0x4978e2c4; BYTE $0xc0 // tilerelease
+	VZEROUPPER
+	RET
+
+// func multiplyTiledBF16AVX512x16(job *stripJob)
+TEXT ·multiplyTiledBF16AVX512x16(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 256(DX), Z1
+	VMOVUPS 512(DX), Z2
+	VMOVUPS 768(DX), Z3
+	VMOVUPS 1024(DX), Z4
+	VMOVUPS 1280(DX), Z5
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z6
+	VBROADCASTSS 0(DX)(R11*1), Z7
+	LONG $0x4846f262; WORD $0xc652 // vdpbf16ps %zmm6, %zmm7, %zmm0
+	VBROADCASTSS 0(SI)(R11*1), Z7
+	LONG $0x4846f262; WORD $0xce52 // vdpbf16ps %zmm6, %zmm7, %zmm1
+	VBROADCASTSS 0(DI)(R11*1), Z7
+	LONG $0x4846f262; WORD $0xd652 // vdpbf16ps %zmm6, %zmm7, %zmm2
+	VBROADCASTSS 0(R8)(R11*1), Z7
+	LONG $0x4846f262; WORD $0xde52 // vdpbf16ps %zmm6, %zmm7, %zmm3
+	VBROADCASTSS 0(R9)(R11*1), Z7
+	LONG $0x4846f262; WORD $0xe652 // vdpbf16ps %zmm6, %zmm7, %zmm4
+	VBROADCASTSS 0(R10)(R11*1), Z7
+	LONG $0x4846f262; WORD $0xee52 // vdpbf16ps %zmm6, %zmm7, %zmm5
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z1, Z1
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z1, Z1
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z1, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z2, Z2
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z2, Z2
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z2, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z3, Z3
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z3, Z3
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z3, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z4, Z4
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z4, Z4
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z4, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z5, Z5
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z5, Z5
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z5, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
+// func multiplyTiledBF16AVX512x32(job *stripJob)
+TEXT ·multiplyTiledBF16AVX512x32(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 256(DX), Z2
+	VMOVUPS 320(DX), Z3
+	VMOVUPS 512(DX), Z4
+	VMOVUPS 576(DX), Z5
+	VMOVUPS 768(DX), Z6
+	VMOVUPS 832(DX), Z7
+	VMOVUPS 1024(DX), Z8
+	VMOVUPS 1088(DX), Z9
+	VMOVUPS 1280(DX), Z10
+	VMOVUPS 1344(DX), Z11
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z12
+	VMOVUPS 64(R12), Z13
+	VBROADCASTSS 0(DX)(R11*1), Z14
+	LONG $0x480ed262; WORD $0xc452 // vdpbf16ps %zmm12, %zmm14, %zmm0
+	LONG $0x480ed262; WORD $0xcd52 // vdpbf16ps %zmm13, %zmm14, %zmm1
+	VBROADCASTSS 0(SI)(R11*1), Z14
+	LONG $0x480ed262; WORD $0xd452 // vdpbf16ps %zmm12, %zmm14, %zmm2
+	LONG $0x480ed262; WORD $0xdd52 // vdpbf16ps %zmm13, %zmm14, %zmm3
+	VBROADCASTSS 0(DI)(R11*1), Z14
+	LONG $0x480ed262; WORD $0xe452 // vdpbf16ps %zmm12, %zmm14, %zmm4
+	LONG $0x480ed262; WORD $0xed52 // vdpbf16ps %zmm13, %zmm14, %zmm5
+	VBROADCASTSS 0(R8)(R11*1), Z14
+	LONG $0x480ed262; WORD $0xf452 // vdpbf16ps %zmm12, %zmm14, %zmm6
+	LONG $0x480ed262; WORD $0xfd52 // vdpbf16ps %zmm13, %zmm14, %zmm7
+	VBROADCASTSS 0(R9)(R11*1), Z14
+	LONG $0x480e5262; WORD $0xc452 // vdpbf16ps %zmm12, %zmm14, %zmm8
+	LONG $0x480e5262; WORD $0xcd52 // vdpbf16ps %zmm13, %zmm14, %zmm9
+	VBROADCASTSS 0(R10)(R11*1), Z14
+	LONG $0x480e5262; WORD $0xd452 // vdpbf16ps %zmm12, %zmm14, %zmm10
+	LONG $0x480e5262; WORD $0xdd52 // vdpbf16ps %zmm13, %zmm14, %zmm11
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	VMOVUPS Z1, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z2, Z2
+	VADDPS 64(DI), Z3, Z3
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z2, Z2
+	VADDPS 64(SI), Z3, Z3
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z2, 0(DX)
+	VMOVUPS Z3, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z4, 0(DX)
+	VMOVUPS Z5, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z6, 0(DX)
+	VMOVUPS Z7, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z8, 0(DX)
+	VMOVUPS Z9, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z10, Z10
+	VADDPS 64(DI), Z11, Z11
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z10, Z10
+	VADDPS 64(SI), Z11, Z11
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z10, 0(DX)
+	VMOVUPS Z11, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
+// func multiplyTiledBF16AVX512x48(job *stripJob)
+TEXT ·multiplyTiledBF16AVX512x48(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 256(DX), Z3
+	VMOVUPS 320(DX), Z4
+	VMOVUPS 384(DX), Z5
+	VMOVUPS 512(DX), Z6
+	VMOVUPS 576(DX), Z7
+	VMOVUPS 640(DX), Z8
+	VMOVUPS 768(DX), Z9
+	VMOVUPS 832(DX), Z10
+	VMOVUPS 896(DX), Z11
+	VMOVUPS 1024(DX), Z12
+	VMOVUPS 1088(DX), Z13
+	VMOVUPS 1152(DX), Z14
+	VMOVUPS 1280(DX), Z15
+	VMOVUPS 1344(DX), Z16
+	VMOVUPS 1408(DX), Z17
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z18
+	VMOVUPS 64(R12), Z19
+	VMOVUPS 128(R12), Z20
+	VBROADCASTSS 0(DX)(R11*1), Z21
+	LONG $0x4056b262; WORD $0xc252 // vdpbf16ps %zmm18, %zmm21, %zmm0
+	LONG $0x4056b262; WORD $0xcb52 // vdpbf16ps %zmm19, %zmm21, %zmm1
+	LONG $0x4056b262; WORD $0xd452 // vdpbf16ps %zmm20, %zmm21, %zmm2
+	VBROADCASTSS 0(SI)(R11*1), Z21
+	LONG $0x4056b262; WORD $0xda52 // vdpbf16ps %zmm18, %zmm21, %zmm3
+	LONG $0x4056b262; WORD $0xe352 // vdpbf16ps %zmm19, %zmm21, %zmm4
+	LONG $0x4056b262; WORD $0xec52 // vdpbf16ps %zmm20, %zmm21, %zmm5
+	VBROADCASTSS 0(DI)(R11*1), Z21
+	LONG $0x4056b262; WORD $0xf252 // vdpbf16ps %zmm18, %zmm21, %zmm6
+	LONG $0x4056b262; WORD $0xfb52 // vdpbf16ps %zmm19, %zmm21, %zmm7
+	LONG $0x40563262; WORD $0xc452 // vdpbf16ps %zmm20, %zmm21, %zmm8
+	VBROADCASTSS 0(R8)(R11*1), Z21
+	LONG $0x40563262; WORD $0xca52 // vdpbf16ps %zmm18, %zmm21, %zmm9
+	LONG $0x40563262; WORD $0xd352 // vdpbf16ps %zmm19, %zmm21, %zmm10
+	LONG $0x40563262; WORD $0xdc52 // vdpbf16ps %zmm20, %zmm21, %zmm11
+	VBROADCASTSS 0(R9)(R11*1), Z21
+	LONG $0x40563262; WORD $0xe252 // vdpbf16ps %zmm18, %zmm21, %zmm12
+	LONG $0x40563262; WORD $0xeb52 // vdpbf16ps %zmm19, %zmm21, %zmm13
+	LONG $0x40563262; WORD $0xf452 // vdpbf16ps %zmm20, %zmm21, %zmm14
+	VBROADCASTSS 0(R10)(R11*1), Z21
+	LONG $0x40563262; WORD $0xfa52 // vdpbf16ps %zmm18, %zmm21, %zmm15
+	LONG $0x4056a262; WORD $0xc352 // vdpbf16ps %zmm19, %zmm21, %zmm16
+	LONG $0x4056a262; WORD $0xcc52 // vdpbf16ps %zmm20, %zmm21, %zmm17
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z3, Z3
+	VADDPS 64(DI), Z4, Z4
+	VADDPS 128(DI), Z5, Z5
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z3, Z3
+	VADDPS 64(SI), Z4, Z4
+	VADDPS 128(SI), Z5, Z5
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z3, 0(DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	VADDPS 128(DI), Z8, Z8
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	VADDPS 128(SI), Z8, Z8
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z6, 0(DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z9, Z9
+	VADDPS 64(DI), Z10, Z10
+	VADDPS 128(DI), Z11, Z11
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z9, Z9
+	VADDPS 64(SI), Z10, Z10
+	VADDPS 128(SI), Z11, Z11
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z9, 0(DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS 128(SI), Z14, Z14
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z12, 0(DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z15, Z15
+	VADDPS 64(DI), Z16, Z16
+	VADDPS 128(DI), Z17, Z17
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z15, Z15
+	VADDPS 64(SI), Z16, Z16
+	VADDPS 128(SI), Z17, Z17
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z15, 0(DX)
+	VMOVUPS Z16, 64(DX)
+	VMOVUPS Z17, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
+// func multiplyTiledBF16AVX512x64(job *stripJob)
+TEXT ·multiplyTiledBF16AVX512x64(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VMOVUPS 256(DX), Z4
+	VMOVUPS 320(DX), Z5
+	VMOVUPS 384(DX), Z6
+	VMOVUPS 448(DX), Z7
+	VMOVUPS 512(DX), Z8
+	VMOVUPS 576(DX), Z9
+	VMOVUPS 640(DX), Z10
+	VMOVUPS 704(DX), Z11
+	VMOVUPS 768(DX), Z12
+	VMOVUPS 832(DX), Z13
+	VMOVUPS 896(DX), Z14
+	VMOVUPS 960(DX), Z15
+	VMOVUPS 1024(DX), Z16
+	VMOVUPS 1088(DX), Z17
+	VMOVUPS 1152(DX), Z18
+	VMOVUPS 1216(DX), Z19
+	VMOVUPS 1280(DX), Z20
+	VMOVUPS 1344(DX), Z21
+	VMOVUPS 1408(DX), Z22
+	VMOVUPS 1472(DX), Z23
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z24
+	VMOVUPS 64(R12), Z25
+	VMOVUPS 128(R12), Z26
+	VMOVUPS 192(R12), Z27
+	VBROADCASTSS 0(DX)(R11*1), Z28
+	LONG $0x401e9262; WORD $0xc052 // vdpbf16ps %zmm24, %zmm28, %zmm0
+	LONG $0x401e9262; WORD $0xc952 // vdpbf16ps %zmm25, %zmm28, %zmm1
+	LONG $0x401e9262; WORD $0xd252 // vdpbf16ps %zmm26, %zmm28, %zmm2
+	LONG $0x401e9262; WORD $0xdb52 // vdpbf16ps %zmm27, %zmm28, %zmm3
+	VBROADCASTSS 0(SI)(R11*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // vdpbf16ps %zmm24, %zmm28, %zmm4
+	LONG $0x401e9262; WORD $0xe952 // vdpbf16ps %zmm25, %zmm28, %zmm5
+	LONG $0x401e9262; WORD $0xf252 // vdpbf16ps %zmm26, %zmm28, %zmm6
+	LONG $0x401e9262; WORD $0xfb52 // vdpbf16ps %zmm27, %zmm28, %zmm7
+	VBROADCASTSS 0(DI)(R11*1), Z28
+	LONG $0x401e1262; WORD $0xc052 // vdpbf16ps %zmm24, %zmm28, %zmm8
+	LONG $0x401e1262; WORD $0xc952 // vdpbf16ps %zmm25, %zmm28, %zmm9
+	LONG $0x401e1262; WORD $0xd252 // vdpbf16ps %zmm26, %zmm28, %zmm10
+	LONG $0x401e1262; WORD $0xdb52 // vdpbf16ps %zmm27, %zmm28, %zmm11
+	VBROADCASTSS 0(R8)(R11*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // vdpbf16ps %zmm24, %zmm28, %zmm12
+	LONG $0x401e1262; WORD $0xe952 // vdpbf16ps %zmm25, %zmm28, %zmm13
+	LONG $0x401e1262; WORD $0xf252 // vdpbf16ps %zmm26, %zmm28, %zmm14
+	LONG $0x401e1262; WORD $0xfb52 // vdpbf16ps %zmm27, %zmm28, %zmm15
+	VBROADCASTSS 0(R9)(R11*1), Z28
+	LONG $0x401e8262; WORD $0xc052 // vdpbf16ps %zmm24, %zmm28, %zmm16
+	LONG $0x401e8262; WORD $0xc952 // vdpbf16ps %zmm25, %zmm28, %zmm17
+	LONG $0x401e8262; WORD $0xd252 // vdpbf16ps %zmm26, %zmm28, %zmm18
+	LONG $0x401e8262; WORD $0xdb52 // vdpbf16ps %zmm27, %zmm28, %zmm19
+	VBROADCASTSS 0(R10)(R11*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // vdpbf16ps %zmm24, %zmm28, %zmm20
+	LONG $0x401e8262; WORD $0xe952 // vdpbf16ps %zmm25, %zmm28, %zmm21
+	LONG $0x401e8262; WORD $0xf252 // vdpbf16ps %zmm26, %zmm28, %zmm22
+	LONG $0x401e8262; WORD $0xfb52 // vdpbf16ps %zmm27, %zmm28, %zmm23
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	VADDPS 128(SI), Z6, Z6
+	VADDPS 192(SI), Z7, Z7
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z4, 0(DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	VADDPS 128(SI), Z10, Z10
+	VADDPS 192(SI), Z11, Z11
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z8, 0(DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS 128(SI), Z14, Z14
+	VADDPS 192(SI), Z15, Z15
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z12, 0(DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z16, Z16
+	VADDPS 64(SI), Z17, Z17
+	VADDPS 128(SI), Z18, Z18
+	VADDPS 192(SI), Z19, Z19
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z16, 0(DX)
+	VMOVUPS Z17, 64(DX)
+	VMOVUPS Z18, 128(DX)
+	VMOVUPS Z19, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	VADDPS 128(DI), Z22, Z22
+	VADDPS 192(DI), Z23, Z23
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z20, Z20
+	VADDPS 64(SI), Z21, Z21
+	VADDPS 128(SI), Z22, Z22
+	VADDPS 192(SI), Z23, Z23
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z20, 0(DX)
+	VMOVUPS Z21, 64(DX)
+	VMOVUPS Z22, 128(DX)
+	VMOVUPS Z23, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
+// func sumTilesVNNI(config []int8, sums, a, w Matrix, lower, right, ahead int)
+TEXT ·sumTilesVNNI(SB), NOSPLIT, $0-192
+	MOVQ config_base+0(FP), AX
+	LONG $0x4978e2c4; BYTE $0x00 // ldtilecfg (%rax)
+	MOVQ a_Data_base+72(FP), AX
+	MOVQ a_Stride+112(FP), BX
+	SHLQ $2, BX
+	MOVQ w_Data_base+120(FP), CX
+	MOVQ w_Stride+160(FP), DX
+	SHLQ $2, DX
+	MOVQ lower+168(FP), SI
+	IMULQ BX, SI
+	ADDQ AX, SI
+	MOVQ right+176(FP), DI
+	SHLQ $2, DI
+	ADDQ CX, DI
+	MOVQ ahead+184(FP), R8
+	SHLQ $2, R8
+	ADDQ CX, R8
+	MOVQ a_Cols+104(FP), R9
+	MOVQ DX, R10
+	SHRQ $4, R9
+	IMULQ $16, R10
+loop1:
+	LONG $0x4b7be2c4; WORD $0x1824 // tileloadd (%rax,%rbx,1), %tmm4
+	LONG $0x4b7be2c4; WORD $0x1134 // tileloadd (%rcx,%rdx,1), %tmm6
+	ADDQ R10, CX
+	LONG $0x5e49e2c4; BYTE $0xc4 // tdpbusd %tmm6, %tmm4, %tmm0
+	LONG $0x4b7be2c4; WORD $0x173c // tileloadd (%rdi,%rdx,1), %tmm7
+	ADDQ R10, DI
+	LONG $0x5e41e2c4; BYTE $0xcc // tdpbusd %tmm7, %tmm4, %tmm1
+	ADDQ $64, AX
+	LONG $0x4b7be2c4; WORD $0x1e2c // tileloadd (%rsi,%rbx,1), %tmm5
+	LONG $0x5e49e2c4; BYTE $0xd5 // tdpbusd %tmm6, %tmm5, %tmm2
+	LONG $0x5e41e2c4; BYTE $0xdd // tdpbusd %tmm7, %tmm5, %tmm3
+	ADDQ $64, SI
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	PREFETCHT1 0(R8)
+	ADDQ $64, R8
+	SUBQ $1, R9
+	CMPQ R9, $0
+	JGT loop1
+	MOVQ sums_Data_base+24(FP), AX
+	MOVQ sums_Stride+64(FP), BX
+	SHLQ $2, BX
+	MOVQ lower+168(FP), CX
+	IMULQ BX, CX
+	ADDQ AX, CX
+	LONG $0x4b7ae2c4; WORD $0x1804 // tilestored %tmm0, (%rax,%rbx,1)
+	MOVQ right+176(FP), DX
+	SHLQ $2, DX
+	ADDQ AX, DX
+	LONG $0x4b7ae2c4; WORD $0x1a0c // tilestored %tmm1, (%rdx,%rbx,1)
+	LONG $0x4b7ae2c4; WORD $0x1914 // tilestored %tmm2, (%rcx,%rbx,1)
+	MOVQ right+176(FP), SI
+	SHLQ $2, SI
+	ADDQ CX, SI
+	LONG $0x4b7ae2c4; WORD $0x1e1c // tilestored %tmm3, (%rsi,%rbx,1)
+	LONG $0x4978e2c4; BYTE $0xc0 // tilerelease
+	VZEROUPPER
+	RET
+
+// func multiplyTiledVNNIAVX512x16(job *stripJob)
+TEXT ·multiplyTiledVNNIAVX512x16(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 256(DX), Z1
+	VMOVUPS 512(DX), Z2
+	VMOVUPS 768(DX), Z3
+	VMOVUPS 1024(DX), Z4
+	VMOVUPS 1280(DX), Z5
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z6
+	VBROADCASTSS 0(DX)(R11*1), Z7
+	VPDPBUSD Z6, Z7, Z0
+	VBROADCASTSS 0(SI)(R11*1), Z7
+	VPDPBUSD Z6, Z7, Z1
+	VBROADCASTSS 0(DI)(R11*1), Z7
+	VPDPBUSD Z6, Z7, Z2
+	VBROADCASTSS 0(R8)(R11*1), Z7
+	VPDPBUSD Z6, Z7, Z3
+	VBROADCASTSS 0(R9)(R11*1), Z7
+	VPDPBUSD Z6, Z7, Z4
+	VBROADCASTSS 0(R10)(R11*1), Z7
+	VPDPBUSD Z6, Z7, Z5
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z6
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z7
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z6, Z8
+	VPSUBD Z8, Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS Z7, Z0, Z0
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z0, Z0
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z6
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z7
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z6, Z8
+	VPSUBD Z8, Z1, Z1
+	VCVTDQ2PS Z1, Z1
+	VMULPS Z7, Z1, Z1
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z1, Z1
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z1, Z1
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z1, Z1
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z1, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z6
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z7
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z6, Z8
+	VPSUBD Z8, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS Z7, Z2, Z2
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z2, Z2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z2, Z2
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z2, Z2
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z2, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z6
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z7
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z6, Z8
+	VPSUBD Z8, Z3, Z3
+	VCVTDQ2PS Z3, Z3
+	VMULPS Z7, Z3, Z3
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z3, Z3
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z3, Z3
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z3, Z3
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z3, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z6
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z7
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z6, Z8
+	VPSUBD Z8, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS Z7, Z4, Z4
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z4, Z4
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z4, Z4
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z4, Z4
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z4, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z6
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z7
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z6, Z8
+	VPSUBD Z8, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS Z7, Z5, Z5
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z5, Z5
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z5, Z5
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z5, Z5
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z5, 0(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
+// func multiplyTiledVNNIAVX512x32(job *stripJob)
+TEXT ·multiplyTiledVNNIAVX512x32(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 256(DX), Z2
+	VMOVUPS 320(DX), Z3
+	VMOVUPS 512(DX), Z4
+	VMOVUPS 576(DX), Z5
+	VMOVUPS 768(DX), Z6
+	VMOVUPS 832(DX), Z7
+	VMOVUPS 1024(DX), Z8
+	VMOVUPS 1088(DX), Z9
+	VMOVUPS 1280(DX), Z10
+	VMOVUPS 1344(DX), Z11
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z12
+	VMOVUPS 64(R12), Z13
+	VBROADCASTSS 0(DX)(R11*1), Z14
+	VPDPBUSD Z12, Z14, Z0
+	VPDPBUSD Z13, Z14, Z1
+	VBROADCASTSS 0(SI)(R11*1), Z14
+	VPDPBUSD Z12, Z14, Z2
+	VPDPBUSD Z13, Z14, Z3
+	VBROADCASTSS 0(DI)(R11*1), Z14
+	VPDPBUSD Z12, Z14, Z4
+	VPDPBUSD Z13, Z14, Z5
+	VBROADCASTSS 0(R8)(R11*1), Z14
+	VPDPBUSD Z12, Z14, Z6
+	VPDPBUSD Z13, Z14, Z7
+	VBROADCASTSS 0(R9)(R11*1), Z14
+	VPDPBUSD Z12, Z14, Z8
+	VPDPBUSD Z13, Z14, Z9
+	VBROADCASTSS 0(R10)(R11*1), Z14
+	VPDPBUSD Z12, Z14, Z10
+	VPDPBUSD Z13, Z14, Z11
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z12
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z13
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z12, Z14
+	VPSUBD Z14, Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS Z13, Z0, Z0
+	VPMULLD 64(R10), Z12, Z14
+	VPSUBD Z14, Z1, Z1
+	VCVTDQ2PS Z1, Z1
+	VMULPS Z13, Z1, Z1
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z0, Z0
+	VMULPS 64(R11), Z1, Z1
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	VMOVUPS Z1, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z12
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z13
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z12, Z14
+	VPSUBD Z14, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS Z13, Z2, Z2
+	VPMULLD 64(R10), Z12, Z14
+	VPSUBD Z14, Z3, Z3
+	VCVTDQ2PS Z3, Z3
+	VMULPS Z13, Z3, Z3
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z2, Z2
+	VMULPS 64(R11), Z3, Z3
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z2, Z2
+	VADDPS 64(DI), Z3, Z3
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z2, Z2
+	VADDPS 64(SI), Z3, Z3
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z2, 0(DX)
+	VMOVUPS Z3, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z12
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z13
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z12, Z14
+	VPSUBD Z14, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS Z13, Z4, Z4
+	VPMULLD 64(R10), Z12, Z14
+	VPSUBD Z14, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS Z13, Z5, Z5
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z4, 0(DX)
+	VMOVUPS Z5, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z12
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z13
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z12, Z14
+	VPSUBD Z14, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS Z13, Z6, Z6
+	VPMULLD 64(R10), Z12, Z14
+	VPSUBD Z14, Z7, Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS Z13, Z7, Z7
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z6, 0(DX)
+	VMOVUPS Z7, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z12
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z13
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z12, Z14
+	VPSUBD Z14, Z8, Z8
+	VCVTDQ2PS Z8, Z8
+	VMULPS Z13, Z8, Z8
+	VPMULLD 64(R10), Z12, Z14
+	VPSUBD Z14, Z9, Z9
+	VCVTDQ2PS Z9, Z9
+	VMULPS Z13, Z9, Z9
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z8, 0(DX)
+	VMOVUPS Z9, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z12
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z13
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z12, Z14
+	VPSUBD Z14, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS Z13, Z10, Z10
+	VPMULLD 64(R10), Z12, Z14
+	VPSUBD Z14, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS Z13, Z11, Z11
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z10, Z10
+	VADDPS 64(DI), Z11, Z11
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z10, Z10
+	VADDPS 64(SI), Z11, Z11
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z10, 0(DX)
+	VMOVUPS Z11, 64(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
+// func multiplyTiledVNNIAVX512x48(job *stripJob)
+TEXT ·multiplyTiledVNNIAVX512x48(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 256(DX), Z3
+	VMOVUPS 320(DX), Z4
+	VMOVUPS 384(DX), Z5
+	VMOVUPS 512(DX), Z6
+	VMOVUPS 576(DX), Z7
+	VMOVUPS 640(DX), Z8
+	VMOVUPS 768(DX), Z9
+	VMOVUPS 832(DX), Z10
+	VMOVUPS 896(DX), Z11
+	VMOVUPS 1024(DX), Z12
+	VMOVUPS 1088(DX), Z13
+	VMOVUPS 1152(DX), Z14
+	VMOVUPS 1280(DX), Z15
+	VMOVUPS 1344(DX), Z16
+	VMOVUPS 1408(DX), Z17
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z18
+	VMOVUPS 64(R12), Z19
+	VMOVUPS 128(R12), Z20
+	VBROADCASTSS 0(DX)(R11*1), Z21
+	VPDPBUSD Z18, Z21, Z0
+	VPDPBUSD Z19, Z21, Z1
+	VPDPBUSD Z20, Z21, Z2
+	VBROADCASTSS 0(SI)(R11*1), Z21
+	VPDPBUSD Z18, Z21, Z3
+	VPDPBUSD Z19, Z21, Z4
+	VPDPBUSD Z20, Z21, Z5
+	VBROADCASTSS 0(DI)(R11*1), Z21
+	VPDPBUSD Z18, Z21, Z6
+	VPDPBUSD Z19, Z21, Z7
+	VPDPBUSD Z20, Z21, Z8
+	VBROADCASTSS 0(R8)(R11*1), Z21
+	VPDPBUSD Z18, Z21, Z9
+	VPDPBUSD Z19, Z21, Z10
+	VPDPBUSD Z20, Z21, Z11
+	VBROADCASTSS 0(R9)(R11*1), Z21
+	VPDPBUSD Z18, Z21, Z12
+	VPDPBUSD Z19, Z21, Z13
+	VPDPBUSD Z20, Z21, Z14
+	VBROADCASTSS 0(R10)(R11*1), Z21
+	VPDPBUSD Z18, Z21, Z15
+	VPDPBUSD Z19, Z21, Z16
+	VPDPBUSD Z20, Z21, Z17
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z19
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z18, Z20
+	VPSUBD Z20, Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS Z19, Z0, Z0
+	VPMULLD 64(R10), Z18, Z20
+	VPSUBD Z20, Z1, Z1
+	VCVTDQ2PS Z1, Z1
+	VMULPS Z19, Z1, Z1
+	VPMULLD 128(R10), Z18, Z20
+	VPSUBD Z20, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS Z19, Z2, Z2
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z0, Z0
+	VMULPS 64(R11), Z1, Z1
+	VMULPS 128(R11), Z2, Z2
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z19
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z18, Z20
+	VPSUBD Z20, Z3, Z3
+	VCVTDQ2PS Z3, Z3
+	VMULPS Z19, Z3, Z3
+	VPMULLD 64(R10), Z18, Z20
+	VPSUBD Z20, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS Z19, Z4, Z4
+	VPMULLD 128(R10), Z18, Z20
+	VPSUBD Z20, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS Z19, Z5, Z5
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z3, Z3
+	VMULPS 64(R11), Z4, Z4
+	VMULPS 128(R11), Z5, Z5
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z3, Z3
+	VADDPS 64(DI), Z4, Z4
+	VADDPS 128(DI), Z5, Z5
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z3, Z3
+	VADDPS 64(SI), Z4, Z4
+	VADDPS 128(SI), Z5, Z5
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z3, 0(DX)
+	VMOVUPS Z4, 64(DX)
+	VMOVUPS Z5, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z19
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z18, Z20
+	VPSUBD Z20, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS Z19, Z6, Z6
+	VPMULLD 64(R10), Z18, Z20
+	VPSUBD Z20, Z7, Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS Z19, Z7, Z7
+	VPMULLD 128(R10), Z18, Z20
+	VPSUBD Z20, Z8, Z8
+	VCVTDQ2PS Z8, Z8
+	VMULPS Z19, Z8, Z8
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	VMULPS 128(R11), Z8, Z8
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z6, Z6
+	VADDPS 64(DI), Z7, Z7
+	VADDPS 128(DI), Z8, Z8
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z6, Z6
+	VADDPS 64(SI), Z7, Z7
+	VADDPS 128(SI), Z8, Z8
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z6, 0(DX)
+	VMOVUPS Z7, 64(DX)
+	VMOVUPS Z8, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z19
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z18, Z20
+	VPSUBD Z20, Z9, Z9
+	VCVTDQ2PS Z9, Z9
+	VMULPS Z19, Z9, Z9
+	VPMULLD 64(R10), Z18, Z20
+	VPSUBD Z20, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS Z19, Z10, Z10
+	VPMULLD 128(R10), Z18, Z20
+	VPSUBD Z20, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS Z19, Z11, Z11
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z9, Z9
+	VMULPS 64(R11), Z10, Z10
+	VMULPS 128(R11), Z11, Z11
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z9, Z9
+	VADDPS 64(DI), Z10, Z10
+	VADDPS 128(DI), Z11, Z11
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z9, Z9
+	VADDPS 64(SI), Z10, Z10
+	VADDPS 128(SI), Z11, Z11
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z9, 0(DX)
+	VMOVUPS Z10, 64(DX)
+	VMOVUPS Z11, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z19
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z18, Z20
+	VPSUBD Z20, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS Z19, Z12, Z12
+	VPMULLD 64(R10), Z18, Z20
+	VPSUBD Z20, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS Z19, Z13, Z13
+	VPMULLD 128(R10), Z18, Z20
+	VPSUBD Z20, Z14, Z14
+	VCVTDQ2PS Z14, Z14
+	VMULPS Z19, Z14, Z14
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	VMULPS 128(R11), Z14, Z14
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS 128(SI), Z14, Z14
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z12, 0(DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z19
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z18, Z20
+	VPSUBD Z20, Z15, Z15
+	VCVTDQ2PS Z15, Z15
+	VMULPS Z19, Z15, Z15
+	VPMULLD 64(R10), Z18, Z20
+	VPSUBD Z20, Z16, Z16
+	VCVTDQ2PS Z16, Z16
+	VMULPS Z19, Z16, Z16
+	VPMULLD 128(R10), Z18, Z20
+	VPSUBD Z20, Z17, Z17
+	VCVTDQ2PS Z17, Z17
+	VMULPS Z19, Z17, Z17
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z15, Z15
+	VMULPS 64(R11), Z16, Z16
+	VMULPS 128(R11), Z17, Z17
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z15, Z15
+	VADDPS 64(DI), Z16, Z16
+	VADDPS 128(DI), Z17, Z17
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z15, Z15
+	VADDPS 64(SI), Z16, Z16
+	VADDPS 128(SI), Z17, Z17
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z15, 0(DX)
+	VMOVUPS Z16, 64(DX)
+	VMOVUPS Z17, 128(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
+// func multiplyTiledVNNIAVX512x64(job *stripJob)
+TEXT ·multiplyTiledVNNIAVX512x64(SB), NOSPLIT, $0-8
+	MOVQ job+0(FP), AX
+	MOVQ $0, BX
+	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
+	MOVQ (stripJob_w+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ DX, SI
+	MOVQ (stripJob_w)(AX), CX
+	ADDQ SI, CX
+tile1:
+	MOVQ (stripJob_partial+Matrix_Stride)(AX), SI
+	SHLQ $2, SI
+	IMULQ BX, SI
+	MOVQ (stripJob_partial)(AX), DX
+	ADDQ SI, DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	VMOVUPS 256(DX), Z4
+	VMOVUPS 320(DX), Z5
+	VMOVUPS 384(DX), Z6
+	VMOVUPS 448(DX), Z7
+	VMOVUPS 512(DX), Z8
+	VMOVUPS 576(DX), Z9
+	VMOVUPS 640(DX), Z10
+	VMOVUPS 704(DX), Z11
+	VMOVUPS 768(DX), Z12
+	VMOVUPS 832(DX), Z13
+	VMOVUPS 896(DX), Z14
+	VMOVUPS 960(DX), Z15
+	VMOVUPS 1024(DX), Z16
+	VMOVUPS 1088(DX), Z17
+	VMOVUPS 1152(DX), Z18
+	VMOVUPS 1216(DX), Z19
+	VMOVUPS 1280(DX), Z20
+	VMOVUPS 1344(DX), Z21
+	VMOVUPS 1408(DX), Z22
+	VMOVUPS 1472(DX), Z23
+	MOVQ (stripJob_a+Matrix_Rows)(AX), R11
+	SUBQ $1, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ R11, R12
+	MOVQ (stripJob_a)(AX), R11
+	ADDQ R12, R11
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	IMULQ BX, R12
+	MOVQ (stripJob_a)(AX), DX
+	ADDQ R12, DX
+	MOVQ (stripJob_a+Matrix_Stride)(AX), R12
+	SHLQ $2, R12
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R13
+	SHLQ $2, R13
+	ADDQ R13, R11
+	ADDQ R13, DX
+	MOVQ DX, SI
+	ADDQ R12, SI
+	CMPQ SI, R11
+	CMOVQHI R11, SI
+	MOVQ SI, DI
+	ADDQ R12, DI
+	CMPQ DI, R11
+	CMOVQHI R11, DI
+	MOVQ DI, R8
+	ADDQ R12, R8
+	CMPQ R8, R11
+	CMOVQHI R11, R8
+	MOVQ R8, R9
+	ADDQ R12, R9
+	CMPQ R9, R11
+	CMOVQHI R11, R9
+	MOVQ R9, R10
+	ADDQ R12, R10
+	CMPQ R10, R11
+	CMOVQHI R11, R10
+	MOVQ $0, R11
+	MOVQ (stripJob_a+Matrix_Cols)(AX), R12
+	SHLQ $2, R12
+	SUBQ R12, R11
+	MOVQ (stripJob_w)(AX), R12
+	MOVQ (stripJob_ahead)(AX), R13
+	IMULQ $1, R13
+	CMPQ R11, $-4
+	JGT skip3
+	PCALIGN $32
+words4:
+	PREFETCHT1 0(CX)
+	ADDQ R13, CX
+	VMOVUPS 0(R12), Z24
+	VMOVUPS 64(R12), Z25
+	VMOVUPS 128(R12), Z26
+	VMOVUPS 192(R12), Z27
+	VBROADCASTSS 0(DX)(R11*1), Z28
+	VPDPBUSD Z24, Z28, Z0
+	VPDPBUSD Z25, Z28, Z1
+	VPDPBUSD Z26, Z28, Z2
+	VPDPBUSD Z27, Z28, Z3
+	VBROADCASTSS 0(SI)(R11*1), Z28
+	VPDPBUSD Z24, Z28, Z4
+	VPDPBUSD Z25, Z28, Z5
+	VPDPBUSD Z26, Z28, Z6
+	VPDPBUSD Z27, Z28, Z7
+	VBROADCASTSS 0(DI)(R11*1), Z28
+	VPDPBUSD Z24, Z28, Z8
+	VPDPBUSD Z25, Z28, Z9
+	VPDPBUSD Z26, Z28, Z10
+	VPDPBUSD Z27, Z28, Z11
+	VBROADCASTSS 0(R8)(R11*1), Z28
+	VPDPBUSD Z24, Z28, Z12
+	VPDPBUSD Z25, Z28, Z13
+	VPDPBUSD Z26, Z28, Z14
+	VPDPBUSD Z27, Z28, Z15
+	VBROADCASTSS 0(R9)(R11*1), Z28
+	VPDPBUSD Z24, Z28, Z16
+	VPDPBUSD Z25, Z28, Z17
+	VPDPBUSD Z26, Z28, Z18
+	VPDPBUSD Z27, Z28, Z19
+	VBROADCASTSS 0(R10)(R11*1), Z28
+	VPDPBUSD Z24, Z28, Z20
+	VPDPBUSD Z25, Z28, Z21
+	VPDPBUSD Z26, Z28, Z22
+	VPDPBUSD Z27, Z28, Z23
+	ADDQ $256, R12
+	ADDQ $4, R11
+	CMPQ R11, $-4
+	JLE words4
+skip3:
+	MOVQ (stripJob_c+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_c)(AX), DX
+	ADDQ DI, DX
+	MOVQ (stripJob_add+Matrix_Stride)(AX), DI
+	SHLQ $2, DI
+	IMULQ BX, DI
+	MOVQ (stripJob_add)(AX), SI
+	ADDQ DI, SI
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z24
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z25
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z24, Z26
+	VPSUBD Z26, Z0, Z0
+	VCVTDQ2PS Z0, Z0
+	VMULPS Z25, Z0, Z0
+	VPMULLD 64(R10), Z24, Z26
+	VPSUBD Z26, Z1, Z1
+	VCVTDQ2PS Z1, Z1
+	VMULPS Z25, Z1, Z1
+	VPMULLD 128(R10), Z24, Z26
+	VPSUBD Z26, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS Z25, Z2, Z2
+	VPMULLD 192(R10), Z24, Z26
+	VPSUBD Z26, Z3, Z3
+	VCVTDQ2PS Z3, Z3
+	VMULPS Z25, Z3, Z3
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z0, Z0
+	VMULPS 64(R11), Z1, Z1
+	VMULPS 128(R11), Z2, Z2
+	VMULPS 192(R11), Z3, Z3
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
+	CMPQ SI, $0
+	JEQ skip5
+	VADDPS 0(SI), Z0, Z0
+	VADDPS 64(SI), Z1, Z1
+	VADDPS 128(SI), Z2, Z2
+	VADDPS 192(SI), Z3, Z3
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip5:
+	VMOVUPS Z0, 0(DX)
+	VMOVUPS Z1, 64(DX)
+	VMOVUPS Z2, 128(DX)
+	VMOVUPS Z3, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z24
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z25
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z24, Z26
+	VPSUBD Z26, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VMULPS Z25, Z4, Z4
+	VPMULLD 64(R10), Z24, Z26
+	VPSUBD Z26, Z5, Z5
+	VCVTDQ2PS Z5, Z5
+	VMULPS Z25, Z5, Z5
+	VPMULLD 128(R10), Z24, Z26
+	VPSUBD Z26, Z6, Z6
+	VCVTDQ2PS Z6, Z6
+	VMULPS Z25, Z6, Z6
+	VPMULLD 192(R10), Z24, Z26
+	VPSUBD Z26, Z7, Z7
+	VCVTDQ2PS Z7, Z7
+	VMULPS Z25, Z7, Z7
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	VMULPS 128(R11), Z6, Z6
+	VMULPS 192(R11), Z7, Z7
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z4, Z4
+	VADDPS 64(DI), Z5, Z5
+	VADDPS 128(DI), Z6, Z6
+	VADDPS 192(DI), Z7, Z7
+	CMPQ SI, $0
+	JEQ skip6
+	VADDPS 0(SI), Z4, Z4
+	VADDPS 64(SI), Z5, Z5
+	VADDPS 128(SI), Z6, Z6
+	VADDPS 192(SI), Z7, Z7
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip6:
+	VMOVUPS Z4, 0(DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z24
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z25
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z24, Z26
+	VPSUBD Z26, Z8, Z8
+	VCVTDQ2PS Z8, Z8
+	VMULPS Z25, Z8, Z8
+	VPMULLD 64(R10), Z24, Z26
+	VPSUBD Z26, Z9, Z9
+	VCVTDQ2PS Z9, Z9
+	VMULPS Z25, Z9, Z9
+	VPMULLD 128(R10), Z24, Z26
+	VPSUBD Z26, Z10, Z10
+	VCVTDQ2PS Z10, Z10
+	VMULPS Z25, Z10, Z10
+	VPMULLD 192(R10), Z24, Z26
+	VPSUBD Z26, Z11, Z11
+	VCVTDQ2PS Z11, Z11
+	VMULPS Z25, Z11, Z11
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	VMULPS 128(R11), Z10, Z10
+	VMULPS 192(R11), Z11, Z11
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z8, Z8
+	VADDPS 64(DI), Z9, Z9
+	VADDPS 128(DI), Z10, Z10
+	VADDPS 192(DI), Z11, Z11
+	CMPQ SI, $0
+	JEQ skip7
+	VADDPS 0(SI), Z8, Z8
+	VADDPS 64(SI), Z9, Z9
+	VADDPS 128(SI), Z10, Z10
+	VADDPS 192(SI), Z11, Z11
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip7:
+	VMOVUPS Z8, 0(DX)
+	VMOVUPS Z9, 64(DX)
+	VMOVUPS Z10, 128(DX)
+	VMOVUPS Z11, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z24
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z25
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z24, Z26
+	VPSUBD Z26, Z12, Z12
+	VCVTDQ2PS Z12, Z12
+	VMULPS Z25, Z12, Z12
+	VPMULLD 64(R10), Z24, Z26
+	VPSUBD Z26, Z13, Z13
+	VCVTDQ2PS Z13, Z13
+	VMULPS Z25, Z13, Z13
+	VPMULLD 128(R10), Z24, Z26
+	VPSUBD Z26, Z14, Z14
+	VCVTDQ2PS Z14, Z14
+	VMULPS Z25, Z14, Z14
+	VPMULLD 192(R10), Z24, Z26
+	VPSUBD Z26, Z15, Z15
+	VCVTDQ2PS Z15, Z15
+	VMULPS Z25, Z15, Z15
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	VMULPS 128(R11), Z14, Z14
+	VMULPS 192(R11), Z15, Z15
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z12, Z12
+	VADDPS 64(DI), Z13, Z13
+	VADDPS 128(DI), Z14, Z14
+	VADDPS 192(DI), Z15, Z15
+	CMPQ SI, $0
+	JEQ skip8
+	VADDPS 0(SI), Z12, Z12
+	VADDPS 64(SI), Z13, Z13
+	VADDPS 128(SI), Z14, Z14
+	VADDPS 192(SI), Z15, Z15
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip8:
+	VMOVUPS Z12, 0(DX)
+	VMOVUPS Z13, 64(DX)
+	VMOVUPS Z14, 128(DX)
+	VMOVUPS Z15, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z24
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z25
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z24, Z26
+	VPSUBD Z26, Z16, Z16
+	VCVTDQ2PS Z16, Z16
+	VMULPS Z25, Z16, Z16
+	VPMULLD 64(R10), Z24, Z26
+	VPSUBD Z26, Z17, Z17
+	VCVTDQ2PS Z17, Z17
+	VMULPS Z25, Z17, Z17
+	VPMULLD 128(R10), Z24, Z26
+	VPSUBD Z26, Z18, Z18
+	VCVTDQ2PS Z18, Z18
+	VMULPS Z25, Z18, Z18
+	VPMULLD 192(R10), Z24, Z26
+	VPSUBD Z26, Z19, Z19
+	VCVTDQ2PS Z19, Z19
+	VMULPS Z25, Z19, Z19
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z16, Z16
+	VMULPS 64(R11), Z17, Z17
+	VMULPS 128(R11), Z18, Z18
+	VMULPS 192(R11), Z19, Z19
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z16, Z16
+	VADDPS 64(DI), Z17, Z17
+	VADDPS 128(DI), Z18, Z18
+	VADDPS 192(DI), Z19, Z19
+	CMPQ SI, $0
+	JEQ skip9
+	VADDPS 0(SI), Z16, Z16
+	VADDPS 64(SI), Z17, Z17
+	VADDPS 128(SI), Z18, Z18
+	VADDPS 192(SI), Z19, Z19
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip9:
+	VMOVUPS Z16, 0(DX)
+	VMOVUPS Z17, 64(DX)
+	VMOVUPS Z18, 128(DX)
+	VMOVUPS Z19, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	MOVQ BX, DI
+	SHLQ $2, DI
+	MOVQ (stripJob_rowZeros)(AX), R8
+	VBROADCASTSS 0(R8)(DI*1), Z24
+	MOVQ (stripJob_rowScales)(AX), R9
+	VBROADCASTSS 0(R9)(DI*1), Z25
+	MOVQ (stripJob_colSums)(AX), R10
+	VPMULLD 0(R10), Z24, Z26
+	VPSUBD Z26, Z20, Z20
+	VCVTDQ2PS Z20, Z20
+	VMULPS Z25, Z20, Z20
+	VPMULLD 64(R10), Z24, Z26
+	VPSUBD Z26, Z21, Z21
+	VCVTDQ2PS Z21, Z21
+	VMULPS Z25, Z21, Z21
+	VPMULLD 128(R10), Z24, Z26
+	VPSUBD Z26, Z22, Z22
+	VCVTDQ2PS Z22, Z22
+	VMULPS Z25, Z22, Z22
+	VPMULLD 192(R10), Z24, Z26
+	VPSUBD Z26, Z23, Z23
+	VCVTDQ2PS Z23, Z23
+	VMULPS Z25, Z23, Z23
+	MOVQ (stripJob_colScales)(AX), R11
+	VMULPS 0(R11), Z20, Z20
+	VMULPS 64(R11), Z21, Z21
+	VMULPS 128(R11), Z22, Z22
+	VMULPS 192(R11), Z23, Z23
+	MOVQ (stripJob_bias)(AX), DI
+	VADDPS 0(DI), Z20, Z20
+	VADDPS 64(DI), Z21, Z21
+	VADDPS 128(DI), Z22, Z22
+	VADDPS 192(DI), Z23, Z23
+	CMPQ SI, $0
+	JEQ skip10
+	VADDPS 0(SI), Z20, Z20
+	VADDPS 64(SI), Z21, Z21
+	VADDPS 128(SI), Z22, Z22
+	VADDPS 192(SI), Z23, Z23
+	MOVQ (stripJob_add+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, SI
+skip10:
+	VMOVUPS Z20, 0(DX)
+	VMOVUPS Z21, 64(DX)
+	VMOVUPS Z22, 128(DX)
+	VMOVUPS Z23, 192(DX)
+	MOVQ (stripJob_c+Matrix_Stride)(AX), R8
+	SHLQ $2, R8
+	ADDQ R8, DX
+	ADDQ $1, BX
+	MOVQ (stripJob_c+Matrix_Rows)(AX), R9
+	CMPQ BX, R9
+	JEQ done2
+	JMP tile1
+done2:
+	VZEROUPPER
+	RET
+
 // func roundRowsAVX512(dst, src Matrix)
 TEXT ·roundRowsAVX512(SB), NOSPLIT, $0-96
 	MOVQ dst_Data_base+0(FP), AX

@@ -33,9 +33,10 @@ func view[T int8 | uint16 | int32](words []float32) []T {
 // Scratch is one worker's working memory. The zero value is ready. It must not
 // be used by two goroutines at once.
 type Scratch struct {
-	job   stripJob
-	words []float32 // rows on their way into or out of a Packed, or a widened block
-	edge  []float32 // outputs whose width is not a whole number of vectors
+	job     stripJob
+	words   []float32 // rows on their way into or out of a Packed, or a widened block
+	partial []float32 // see stripJob
+	edge    []float32 // outputs whose width is not a whole number of vectors
 }
 
 // matrixIn lays out a dense matrix in *storage, growing it if need be.

@@ -8,7 +8,7 @@ import (
 
 // pathVariable caps the path, which is otherwise the fastest that the CPU has.
 // From the slowest, the names are portable, then avx2, avxvnni, avx512f,
-// avx512vnni and avx512 (with BF16) on amd64, or neon and neondot on arm64.
+// avx512vnni, avx512 (with BF16) and amx on amd64, or neon and neondot on arm64.
 const pathVariable = "VITSHIELD_KERNEL"
 
 // A path is the table of routines for one instruction set.
@@ -49,6 +49,7 @@ type vectorRoutines struct {
 type multiplier struct {
 	kernels  []func(*stripJob) // kernel i is (i+1)*tileColumns wide; the last spans a strip
 	peak     func(words int)   // a whole tile's arithmetic alone: the benchmarks' yardstick
+	tiles    tileSummer        // if set, the kernels only finish what it starts
 	unsigned bool              // int8 activations are stored with 128 added
 }
 

@@ -26,5 +26,8 @@ func assemblyPaths() []path {
 	bf16.multipliers[BF16] = multiplierBF16AVX512
 	bf16.roundRows, bf16.pairRows = roundRowsAVX512, pairRowsAVX512
 
-	return []path{avx2, avxVNNI, avx512, vnni, bf16}
+	amx := bf16.extend("amx", has.HasAMXTile && has.HasAMXBF16 && has.HasAMXInt8 && allowTiles())
+	amx.multipliers[BF16], amx.multipliers[Int8] = multiplierTiledBF16AVX512, multiplierTiledVNNIAVX512
+
+	return []path{avx2, avxVNNI, avx512, vnni, bf16, amx}
 }

@@ -12,13 +12,15 @@ import (
 func TestEveryFeatureIsChecked(t *testing.T) {
 	actual, x := cpu.X86, &cpu.X86
 	defer func() { cpu.X86 = actual }()
+	best := map[bool]string{true: "amx", false: "avx512"}[allowTiles()]
 	features := []struct {
 		has     *bool
 		without string
 	}{
 		{&x.HasAVX, "portable"}, {&x.HasAVX2, "portable"}, {&x.HasFMA, "portable"},
 		{&x.HasAVX512F, "avxvnni"}, {&x.HasAVX512BW, "avxvnni"}, {&x.HasAVX512DQ, "avxvnni"}, {&x.HasAVX512VL, "avxvnni"},
-		{&x.HasAVX512VNNI, "avx512f"}, {&x.HasAVX512BF16, "avx512vnni"}, {&x.HasAVXVNNI, "avx512"},
+		{&x.HasAVX512VNNI, "avx512f"}, {&x.HasAVX512BF16, "avx512vnni"}, {&x.HasAVXVNNI, best},
+		{&x.HasAMXTile, "avx512"}, {&x.HasAMXBF16, "avx512"}, {&x.HasAMXInt8, "avx512"},
 	}
 	for missing, feature := range features {
 		for i, f := range features {
@@ -28,4 +30,38 @@ func TestEveryFeatureIsChecked(t *testing.T) {
 			t.Errorf("without feature %d the path is %s, want %s", missing, got.name, feature.without)
 		}
 	}
+}
+
+// sumTilesGo does what AMX would, so that any CPU with AVX-512 tests the code around it.
+func sumTilesGo(prec Precision) tileSummer {
+	return func(config []int8, sums, a, w Matrix, lower, right, _ int) {
+		for _, corner := range [][2]int{{0, 0}, {0, right}, {lower, 0}, {lower, right}} {
+			for i := range int(config[48]) * tileSide {
+				row, col := corner[0]+i/tileSide, corner[1]+i%tileSide
+				float, whole := float32(0), int32(0)
+				for k := range a.Cols {
+					x, y := a.Row(row)[k:k+1], w.Row(k)[col:col+1]
+					for j := range 4 {
+						float += fromBF16(view[uint16](x)[j/2]) * fromBF16(view[uint16](y)[j/2]) / 2
+						whole += int32(uint8(view[int8](x)[j])) * int32(view[int8](y)[j])
+					}
+				}
+				if sums.Row(row)[col] = float; prec == Int8 {
+					view[int32](sums.Row(row))[col] = whole
+				}
+			}
+		}
+	}
+}
+
+func TestProductsOnSimulatedTiles(t *testing.T) {
+	if best, _ := choosePath(paths, "avx512"); best.name != "avx512" {
+		t.Skip("the kernels that finish AMX's sums need AVX-512 BF16")
+	}
+	defer func(all []path) { paths = all }(paths)
+	amx := paths[len(paths)-1]
+	amx.supported, amx.multipliers[BF16].tiles, amx.multipliers[Int8].tiles = true, sumTilesGo(BF16), sumTilesGo(Int8)
+	paths = []path{amx}
+	TestProduct(t)
+	TestSplitsAgreeAndRunConcurrently(t)
 }

@@ -28,6 +28,9 @@ type stripJob struct {
 	// as it prefetches the weights that follow w in memory.
 	ahead int
 
+	// partial holds the sums that AMX has begun, in whole tiles of rows, each a Panel long.
+	partial Matrix
+
 	// Int8 only. The zeros and sums hold int32 values.
 	rowScales, rowZeros []float32
 	colScales, colSums  []float32
@@ -99,6 +102,9 @@ func (p *Product) strip(row0, row1, col0, col1 int, w Matrix, s *Scratch) {
 		if p.W.prec == Int8 {
 			job.rowScales, job.rowZeros = p.A.scales[row0:row1], p.A.zeros[row0:row1]
 			job.colScales, job.colSums = p.W.scales[col0:], p.W.sums.Row(k0 / blockWords)[col0:]
+		}
+		if mult.tiles != nil {
+			s.sumTiles(mult.tiles)
 		}
 		kernel(job)
 		job.add, job.bias = job.c, noBias[:]

@@ -10,7 +10,7 @@ import (
 // shapes have every width of kernel, short tiles, and ragged and blocked inner dimensions.
 var shapes = []struct{ m, n, k int }{
 	{1, 1, 1}, {2, 16, 2}, {3, 32, 3}, {4, 48, 4}, {5, 64, 7}, {6, 17, 64}, {7, 40, 147},
-	{13, 197, 32}, {12, 64, 197}, {8, 70, 769}, {2, 5, 1537}, {7, 17, 3077},
+	{13, 197, 32}, {12, 64, 197}, {8, 70, 769}, {2, 5, 1537}, {7, 17, 3077}, {33, 48, 128}, {69, 80, 70},
 }
 
 // stored returns the values that the operands stand for once converted.

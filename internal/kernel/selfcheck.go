@@ -78,8 +78,9 @@ func wrongRowFunctions() (names []string) {
 // wrongProducts packs, converts and multiplies at each precision and kernel width. No precision rounds these operands, whose rows
 // reach the ends of int8's range, and every sum fits in a float32.
 func wrongProducts() (names []string) {
-	a, w, bias := sample(sampleRows, sampleColumns, 13, 1), sample(Panel, sampleColumns, 17, 1), sample(1, Panel, 19, 1).Data
-	want, wt := sample(sampleRows, Panel, 0, 0), sample(sampleColumns, Panel, 0, 0)
+	const depth = 4*tileSide + 5 // an AMX tile of int8, and a tail
+	a, w, bias := sample(sampleRows, depth, 13, 1), sample(Panel, depth, 17, 1), sample(1, Panel, 19, 1).Data
+	want, wt := sample(sampleRows, Panel, 0, 0), sample(depth, Panel, 0, 0)
 	for i := range a.Rows {
 		a.Row(i)[0], a.Row(i)[1] = -127, 128
 		for j := range w.Rows {

@@ -57,6 +57,56 @@ func vexVPDPBUSD(sum, unsigned, signed int) string {
 	return x86Line(code, fmt.Sprintf("{vex} vpdpbusd %%ymm%d, %%ymm%d, %%ymm%d", signed, unsigned, sum))
 }
 
+// x86Numbers gives each general register's number and GNU name.
+var x86Numbers = map[gpr]struct {
+	n    int
+	name string
+}{
+	"AX": {0, "rax"}, "CX": {1, "rcx"}, "DX": {2, "rdx"}, "BX": {3, "rbx"}, "SI": {6, "rsi"}, "DI": {7, "rdi"},
+	"R8": {8, "r8"}, "R9": {9, "r9"}, "R10": {10, "r10"}, "R11": {11, "r11"},
+}
+
+const prefixF2 = 3
+
+// amx encodes VEX.128.0F38.W0, up to its opcode.
+func amx(prefix, opcode byte, vvvv, index, base int) []byte {
+	return []byte{0xc4, 1<<7 | inverted(index, 3)<<6 | inverted(base, 3)<<5 | map0F38, byte(^vvvv&15)<<3 | prefix, opcode}
+}
+
+// tileAccess encodes a load or store of a tile. R12 and R13, which need other forms, are not in x86Numbers.
+func tileAccess(prefix byte, tile int, base, stride gpr) (code []byte, memory string) {
+	b, i := x86Numbers[base], x86Numbers[stride]
+	if b.name == "" || i.name == "" {
+		panic("no encoding for " + base + " or " + stride)
+	}
+	return append(amx(prefix, 0x4b, 0, i.n, b.n), byte(tile<<3|4), byte(i.n&7<<3|b.n&7)), fmt.Sprintf("(%%%s,%%%s,1)", b.name, i.name)
+}
+
+func tileloadd(tile int, base, stride gpr) string {
+	code, memory := tileAccess(prefixF2, tile, base, stride)
+	return x86Line(code, fmt.Sprintf("tileloadd %s, %%tmm%d", memory, tile))
+}
+
+func tilestored(tile int, base, stride gpr) string {
+	code, memory := tileAccess(prefixF3, tile, base, stride)
+	return x86Line(code, fmt.Sprintf("tilestored %%tmm%d, %s", tile, memory))
+}
+
+func ldtilecfg(at gpr) string {
+	r := x86Numbers[at]
+	return x86Line(append(amx(0, 0x49, 0, 0, r.n), byte(r.n&7)), fmt.Sprintf("ldtilecfg (%%%s)", r.name))
+}
+
+func tilerelease() string { return x86Line(append(amx(0, 0x49, 0, 0, 0), modRM(0, 0)), "tilerelease") }
+
+func tileProduct(name string, prefix, opcode byte) func(sum, a, w int) string {
+	return func(sum, a, w int) string {
+		return x86Line(append(amx(prefix, opcode, w, 0, 0), modRM(sum, a)), fmt.Sprintf("%s %%tmm%d, %%tmm%d, %%tmm%d", name, w, a, sum))
+	}
+}
+
+var tdpbf16ps, tdpbusd = tileProduct("tdpbf16ps", prefixF3, 0x5c), tileProduct("tdpbusd", prefix66, 0x5e)
+
 const (
 	threeS4  = "v%d.4s, v%d.4s, v%d.4s"
 	twoS4    = "v%d.4s, v%d.4s"

@@ -37,6 +37,8 @@ func generate() (map[string][]byte, error) {
 	amd64.multiplier(avx512, "F32", x86F32)
 	amd64.multiplier(avx512, "BF16", x86BF16)
 	amd64.multiplier(avx512, "VNNI", x86VNNI)
+	amd64.tiled("BF16", x86BF16, tdpbf16ps)
+	amd64.tiled("VNNI", x86VNNI, tdpbusd)
 	amd64.function(avx512, "roundRowsAVX512", "(dst, src Matrix)", roundRows)
 	amd64.function(avx512, "pairRowsAVX512", "(dst, src Matrix)", pairRows)
 

@@ -39,6 +39,11 @@ func TestEncodingsMatchGNUAssembler(t *testing.T) {
 			armLines = append(armLines, arm64(name, registers[:strings.Count(form.operands, "%d")]...))
 		}
 	}
+	for i, base := range x86GPRs[:len(x86Numbers)] {
+		tile, stride := i%8, x86GPRs[(i+3)%len(x86Numbers)]
+		x86Lines = append(x86Lines, ldtilecfg(base), tilerelease(), tileloadd(tile, base, stride), tilestored(tile, base, stride),
+			tdpbf16ps(tile, (i+3)%8, (i+5)%8), tdpbusd(tile, (i+3)%8, (i+5)%8))
+	}
 	t.Run("amd64", func(t *testing.T) { checkEncodings(t, x86Lines, "x86_64-linux-gnu-as") })
 	t.Run("arm64", func(t *testing.T) { checkEncodings(t, armLines, "aarch64-linux-gnu-as", "-march=armv8.2-a+dotprod") })
 }

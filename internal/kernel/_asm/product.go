@@ -16,6 +16,8 @@ type arithmetic struct {
 	unsigned  bool // the activations have 128 added
 	// reloads is set where step has no registers to spare for the weights, and takes them in memory.
 	reloads bool
+	// tiles, if set, names the routine that starts the sums, which the kernels then carry on.
+	tiles string
 	// load fetches a word of activations. By default it is broadcast.
 	load func(f *function, at address) vec
 	// step adds the product of a and each of w to each of sums.
@@ -56,9 +58,13 @@ func (file *file) multiplier(t target, kind string, ar arithmetic) {
 		file.function(t, name, "(job *stripJob)", func(f *function) { multiply(f, ar, width/t.lanes) })
 		kernels += name + ","
 	}
-	file.function(t, "peak"+kind+t.name, "(words int)", func(f *function) { peak(f, ar) })
-	fmt.Fprintf(&file.declarations, "\nvar multiplier%s%s = multiplier{\nkernels: []func(*stripJob){%s},\npeak: peak%[1]s%[2]s,\nunsigned: %[4]t,\n}\n",
-		kind, t.name, kernels, ar.unsigned)
+	other := "tiles: " + ar.tiles
+	if ar.tiles == "" {
+		other = "peak: peak" + kind + t.name
+		file.function(t, "peak"+kind+t.name, "(words int)", func(f *function) { peak(f, ar) })
+	}
+	fmt.Fprintf(&file.declarations, "\nvar multiplier%s%s = multiplier{\nkernels: []func(*stripJob){%s},\n%s,\nunsigned: %t,\n}\n",
+		kind, t.name, kernels, other, ar.unsigned)
 }
 
 // A kernel is a micro-kernel being written.
@@ -121,13 +127,26 @@ func (k *kernel) rowEnds() (ends [tileRows]gpr) {
 	return ends
 }
 
-// accumulate sums one tile over the inner dimension.
-func (k *kernel) accumulate() {
-	for _, sums := range k.sums {
-		for _, v := range sums {
-			k.clear(v)
+// start clears a tile's sums, or loads those that AMX has begun.
+func (k *kernel) start() {
+	partial := k.gpr()
+	if k.arithmetic.tiles != "" {
+		k.rowAddress(partial, "partial", k.row)
+	}
+	for i, sums := range k.sums {
+		for j, v := range sums {
+			if k.arithmetic.tiles == "" {
+				k.clear(v)
+			} else {
+				k.load(v, address{base: partial, offset: 4*i*k.strip + j*k.vectorBytes()})
+			}
 		}
 	}
+}
+
+// accumulate sums one tile over the inner dimension.
+func (k *kernel) accumulate() {
+	k.scope(k.start)
 	ends := k.rowEnds()
 	index := k.copyOf(imm(0)) // counts bytes up to 0
 	k.scope(func() { k.integer(sub, index, k.bytesFrom(k.field("a+Matrix_Cols"))) })
