@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/weights/hub"
@@ -19,6 +20,11 @@ const (
 	DefaultMAE      = "facebook/vit-mae-base"
 	DefaultSaliency = "facebook/dinov2-small"
 )
+
+// DefaultSurrogates names the models from which a fit learns what a transferred attack looks like.
+func DefaultSurrogates() []string {
+	return []string{attack.DefaultSurrogate("sgm"), attack.DefaultSurrogate("se"), "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
+}
 
 // Options chooses a guard. The zero value is the default model, preset and calibration.
 type Options struct {

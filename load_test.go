@@ -16,7 +16,7 @@ import (
 
 func TestAnotherModelNeedsItsOwnCalibration(t *testing.T) {
 	dir := t.TempDir()
-	if err := testmodel.ViT(t).Save(dir); err != nil {
+	if err := testmodel.NewViT().Save(dir); err != nil {
 		t.Fatal(err)
 	}
 	_, err := vitshield.Load(t.Context(), vitshield.Options{Model: dir})

@@ -79,9 +79,9 @@ func (a APGD) loss(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor {
 	if !a.DLR {
 		return t.CrossEntropy(logits, []int{label})
 	}
-	loss := t.Scale(margin(t, logits, label), -1)
+	loss := t.Scale(Lead(t, logits, label), -1)
 	if top := ranked(logits.Data, 3); len(top) == 3 {
-		loss = t.Div(loss, t.Shift(lead(t, logits, top[0], top[2]), 1e-12))
+		loss = t.Div(loss, t.Shift(gapBetween(t, logits, top[0], top[2]), 1e-12))
 	}
 	return loss
 }

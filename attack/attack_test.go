@@ -68,8 +68,8 @@ func alter(m nn.Model, edit func(*nn.Info)) nn.Model {
 }
 
 // cropping returns the tiny classifier behind a bicubic resize and a crop.
-func cropping(t *testing.T, shortSide int) nn.Model {
-	return alter(testmodel.ViT(t), func(i *nn.Info) {
+func cropping(shortSide int) nn.Model {
+	return alter(testmodel.NewViT(), func(i *nn.Info) {
 		i.Preprocess = pixels.Preprocess{Width: 32, Height: 32, ShortSide: shortSide, Filter: pixels.Bicubic}
 	})
 }
@@ -84,7 +84,7 @@ func openers(images []image.Image) (open []func() (image.Image, error)) {
 // everyAttack returns each method, with settings that beat the tiny classifier quickly. The surrogate crops otherwise than it.
 // A number of steps other than zero overrides them.
 func everyAttack(t *testing.T, steps int) map[string]Attack {
-	surrogate, all := cropping(t, 35), map[string]Attack{}
+	surrogate, all := cropping(35), map[string]Attack{}
 	for _, name := range Names() {
 		var s Settings
 		switch name {
@@ -120,7 +120,7 @@ func everyAttack(t *testing.T, steps int) map[string]Attack {
 
 // A saved file must still fool the model, keep to its budget, and be what the result says it is.
 func TestEveryAttackSurvivesSaving(t *testing.T) {
-	m, img := cropping(t, 36), testmodel.Images(1, 1)[0]
+	m, img := cropping(36), testmodel.Images(1, 1)[0]
 	for name, a := range everyAttack(t, 0) {
 		for _, at := range []At{AtFile, AtInput} {
 			t.Run(fmt.Sprint(name, " at ", at), func(t *testing.T) {
@@ -165,7 +165,7 @@ func wantNorms(t *testing.T, r Result, g Goal, base *pixels.Image, saved image.I
 }
 
 func TestEveryAttackRepeatsAndStops(t *testing.T) {
-	m := nn.WithHook(testmodel.ViT(t), nn.HookFunc(nn.FC1, func(t *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { return t.Scale(x, 0.9) }))
+	m := nn.WithHook(testmodel.NewViT(), nn.HookFunc(nn.FC1, func(t *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { return t.Scale(x, 0.9) }))
 	tape, images := seeded(t), testmodel.Images(2, 2)
 	x := tape.Concat(0, tape.Input(images[0], m.Info().Preprocess), tape.Input(images[1], m.Info().Preprocess))
 	y := answers(tape, m, x)
@@ -189,7 +189,7 @@ func cancelling(t *testing.T, pass int) (ctx context.Context, m nn.Model, late *
 	ctx, cancel := context.WithCancel(t.Context())
 	t.Cleanup(cancel)
 	late = new(int)
-	return ctx, nn.WithHook(testmodel.ViT(t), nn.HookFunc(nn.Block, func(_ *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
+	return ctx, nn.WithHook(testmodel.NewViT(), nn.HookFunc(nn.Block, func(_ *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
 		if s.Layer == 0 && ctx.Err() != nil {
 			*late++
 		} else if s.Layer == 0 {
@@ -224,7 +224,7 @@ func TestEveryAttackStopsInTheStepThatIsCancelled(t *testing.T) {
 }
 
 func TestBudgetsHoldAfterRounding(t *testing.T) {
-	m, img := cropping(t, 36), testmodel.Images(1, 3)[0]
+	m, img := cropping(36), testmodel.Images(1, 3)[0]
 	for _, c := range []struct {
 		p     PGD
 		least float64
@@ -246,7 +246,7 @@ func TestBudgetsHoldAfterRounding(t *testing.T) {
 }
 
 func TestAlreadyWrongAndTargeted(t *testing.T) {
-	m, img := testmodel.ViT(t), testmodel.Images(1, 1)[0]
+	m, img := testmodel.NewViT(), testmodel.Images(1, 1)[0]
 	own, _ := nn.Classify(seeded(t), m, img)
 	other := (own.Label + 1) % 10
 	for _, at := range []At{AtFile, AtInput} {
@@ -265,7 +265,7 @@ func TestAlreadyWrongAndTargeted(t *testing.T) {
 
 func TestPGDWastesNoPass(t *testing.T) {
 	passes := 0
-	m := nn.WithHook(testmodel.ViT(t), nn.HookFunc(nn.Pooled, func(_ *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { passes++; return x }))
+	m := nn.WithHook(testmodel.NewViT(), nn.HookFunc(nn.Pooled, func(_ *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { passes++; return x }))
 	_, err := Run(seeded(t), NewPGD(0.03), m, testmodel.Images(1, 1)[0], -1, AtInput)
 	if err != nil || passes != 11 {
 		t.Errorf("ten steps and a verdict took %d passes, error %v", passes, err)
@@ -273,7 +273,7 @@ func TestPGDWastesNoPass(t *testing.T) {
 }
 
 func TestPixelRange(t *testing.T) {
-	m, tape := testmodel.ViT(t), seeded(t)
+	m, tape := testmodel.NewViT(), seeded(t)
 	x, dst := tape.Zeros(1, 32, 32, 3), tape.Zeros(1, 32, 32, 3)
 	x.Data[0] = -3e-8 // round-off from undoing a normalisation
 	must(t, NewFGSM(0.1).Perturb(tape, dst, m, x, []int{0}))
@@ -291,7 +291,7 @@ func TestPixelRange(t *testing.T) {
 // A gradient that is NaN, zero or absent is the attack's fault. It must not pass for robustness, nor reach the pixels.
 func TestBadGradients(t *testing.T) {
 	hooked := func(tap func(t *nn.Tape, x nn.Tensor) nn.Tensor) nn.Model {
-		return nn.WithHook(testmodel.ViT(t), nn.HookFunc(nn.Pooled, func(t *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { return tap(t, x) }))
+		return nn.WithHook(testmodel.NewViT(), nn.HookFunc(nn.Pooled, func(t *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { return tap(t, x) }))
 	}
 	cut := hooked(func(_ *nn.Tape, x nn.Tensor) nn.Tensor { return x.Detach() })
 	img := testmodel.Images(1, 1)[0]
@@ -324,7 +324,7 @@ func TestBadGradients(t *testing.T) {
 }
 
 func TestRunRefuses(t *testing.T) {
-	m, img := testmodel.ViT(t), testmodel.Images(1, 1)[0]
+	m, img := testmodel.NewViT(), testmodel.Images(1, 1)[0]
 	flat, _ := reference(t)
 	for text, c := range map[string]struct {
 		a     Attack
@@ -351,7 +351,7 @@ func TestRunRefuses(t *testing.T) {
 }
 
 func TestPatchesStayInPlace(t *testing.T) {
-	m, img := testmodel.ViT(t), testmodel.Images(1, 1)[0]
+	m, img := testmodel.NewViT(), testmodel.Images(1, 1)[0]
 	r, err := Run(seeded(t), named(t, "patch-fool", Settings{Steps: 2, Patches: 3}), m, img, -1, AtInput)
 	must(t, err)
 	tape := seeded(t)
@@ -374,7 +374,7 @@ func TestPatchesStayInPlace(t *testing.T) {
 }
 
 func TestIGOReportsItsCosine(t *testing.T) {
-	m, img, targets := testmodel.ViT(t), testmodel.Images(1, 1)[0], openers(testmodel.Images(8, 7))
+	m, img, targets := testmodel.NewViT(), testmodel.Images(1, 1)[0], openers(testmodel.Images(8, 7))
 	plain := NewIGO(targets...)
 	plain.Steps, plain.Rate = 1, 1e-6
 	start, err := Run(seeded(t), plain, m, img, -1, AtFile)

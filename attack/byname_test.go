@@ -31,7 +31,7 @@ func TestByName(t *testing.T) {
 	if diff := cmp.Diff(PGD{Eps: 0.5, Step: 0.25, Steps: 2}, named(t, "PGD", Settings{Eps: 0.5, Steps: 2})); diff != "" {
 		t.Errorf("two steps must reach the budget (-want +got):\n%s", diff)
 	}
-	m := testmodel.ViT(t)
+	m := testmodel.NewViT()
 	for _, c := range []struct {
 		name string
 		s    Settings

@@ -63,7 +63,7 @@ func (c CW) minimise(j job) error {
 		}
 		watched := t.Watch(x)
 		logits, penalty := c.pass(j, watched)
-		ahead := margin(t, logits, j.label)
+		ahead := Lead(t, logits, j.label)
 		if err := t.Err(); err != nil {
 			return nil, err
 		}

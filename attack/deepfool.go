@@ -46,7 +46,7 @@ func (d DeepFool) cross(j job) error {
 		}
 		nearest, gap := math.Inf(1), 0.0
 		for _, class := range ranked(logits.Data, d.Candidates)[1:] {
-			behind := lead(t, logits, class, j.label)
+			behind := gapBetween(t, logits, class, j.label)
 			grad, err := slope.of(t, behind, watched)
 			if err != nil {
 				return err

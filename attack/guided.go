@@ -69,6 +69,3 @@ func (g Guided) follow(j job) error {
 	}
 	return j.descend(descent{values: x.Data, steps: g.Steps, gradient: gradient, update: update})
 }
-
-// Lead returns how far one image's logit for its label is above the largest other, shape [1]. It is negative once the model is wrong.
-func Lead(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor { return margin(t, logits, label) }

@@ -7,8 +7,8 @@ import (
 	"github.com/vitshield/vitshield/nn"
 )
 
-// rival returns the class, other than the label, with the largest logit.
-func rival(logits []float32, label int) int {
+// Rival returns the class, other than the label, with the largest logit.
+func Rival(logits []float32, label int) int {
 	best := -1
 	for class, z := range logits {
 		if class != label && (best < 0 || z > logits[best]) {
@@ -18,14 +18,14 @@ func rival(logits []float32, label int) int {
 	return best
 }
 
-// lead returns how far one image's logit for class a is above that for class b, shape [1].
-func lead(t *nn.Tape, logits nn.Tensor, a, b int) nn.Tensor {
+// gapBetween returns how far one image's logit for class a is above that for class b, shape [1].
+func gapBetween(t *nn.Tape, logits nn.Tensor, a, b int) nn.Tensor {
 	return t.Sub(t.Index(logits, 1, a), t.Index(logits, 1, b))
 }
 
-// margin returns the label's lead over its rival, which is negative once the model is wrong.
-func margin(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor {
-	return lead(t, logits, label, rival(logits.Data, label))
+// Lead returns how far one image's logit for its label is above its [Rival]'s, shape [1]. It is negative once the model is wrong.
+func Lead(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor {
+	return gapBetween(t, logits, label, Rival(logits.Data, label))
 }
 
 // ranked returns the n classes with the largest logits, or all if there are fewer, the largest first.

@@ -40,7 +40,7 @@ func (s Square) search(j job) error {
 		if _, err := j.predict(t, logits); err != nil {
 			t.Fail(err)
 		}
-		return margin(t, logits, j.label).Data[0]
+		return Lead(t, logits, j.label).Data[0]
 	}
 	// paint pushes each channel of a region to a random end of the budget.
 	paint := func(r image.Rectangle) {

@@ -27,7 +27,7 @@ func trainedRefiner(t *testing.T, surrogate nn.Model, epochs int) *Refiner {
 }
 
 func TestRefinerLearnsAndReloads(t *testing.T) {
-	m, tape := testmodel.ViT(t), seeded(t)
+	m, tape := testmodel.NewViT(), seeded(t)
 	r := trainedRefiner(t, m, 15)
 	x, y := loadBatch(tape, m, func(i int) (image.Image, int, error) { return trainingImages[i], -1, nil }, []int{0, 1, 2, 3})
 	early := func(loss nn.Loss) float32 {
@@ -63,7 +63,7 @@ func TestRefinerLearnsAndReloads(t *testing.T) {
 }
 
 func TestSelfEnsembleReadsEveryBlock(t *testing.T) {
-	m, tape := testmodel.ViT(t), seeded(t)
+	m, tape := testmodel.NewViT(), seeded(t)
 	x, y, head := tape.Input(trainingImages[0], m.Info().Preprocess), []int{3}, m.Info().Head
 	var want float32
 	for depth := 1; depth <= m.Info().Layers; depth++ {
@@ -98,7 +98,7 @@ func TestSkipGradientSparesTheStartOfEachStage(t *testing.T) {
 
 func TestSurrogateOfAnotherSize(t *testing.T) {
 	surrogate, _ := reference(t)
-	m := alter(cropping(t, 36), func(i *nn.Info) { i.Classes = make([]string, 5) })
+	m := alter(cropping(36), func(i *nn.Info) { i.Classes = make([]string, 5) })
 	for _, at := range []At{AtFile, AtInput} {
 		tape := seeded(t)
 		before, _ := nn.Classify(tape, surrogate, trainingImages[0])

@@ -62,3 +62,18 @@ var ErrNoImages = errors.New("no images found")
 func Walk(paths []string, o Options) iter.Seq2[Sample, error] {
 	return func(yield func(Sample, error) bool) { newWalker(o, yield).run(paths) }
 }
+
+// Images is Walk for a caller who wants only the decoded images, as a calibration does.
+func Images(paths []string, o Options) iter.Seq2[image.Image, error] {
+	return func(yield func(image.Image, error) bool) {
+		for sample, err := range Walk(paths, o) {
+			var img image.Image
+			if err == nil {
+				img, err = sample.Open()
+			}
+			if !yield(img, err) {
+				return
+			}
+		}
+	}
+}

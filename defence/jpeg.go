@@ -1,11 +1,10 @@
 package defence
 
 import (
-	"bytes"
 	"fmt"
-	"image/jpeg"
 	"strings"
 
+	"github.com/vitshield/vitshield/internal/damage"
 	"github.com/vitshield/vitshield/internal/kernel"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
@@ -42,11 +41,7 @@ func (m *compressed) roundTrip(dst []float32, img *pixels.Image) error {
 	if err := pixels.Validate(img); err != nil {
 		return err
 	}
-	var file bytes.Buffer
-	if err := jpeg.Encode(&file, img.Round(), &jpeg.Options{Quality: m.quality}); err != nil {
-		return err
-	}
-	decoded, err := pixels.Decode(&file)
+	decoded, err := damage.JPEG(m.quality)(img.Round(), nil)
 	if err == nil {
 		copy(dst, pixels.FromImage(decoded).Pix)
 	}

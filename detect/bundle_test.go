@@ -14,7 +14,7 @@ import (
 )
 
 func savedBundle(t *testing.T, preset string, p nn.Precision) (*detect.Bundle, string) {
-	painter := testmodel.MAE(t)
+	painter := testmodel.NewMAE()
 	m := detect.Models{Classifier: atPrecision(t, p), MAE: must(mae.New(t.Context(), painter.Config(), painter.Params(), nn.LoadOptions{Precision: p}))}
 	b, dir := &detect.Bundle{Models: m, Calibration: calibrate(t, preset, m), FPR: testRate}, filepath.Join(t.TempDir(), "bundle")
 	if err := b.Save(dir); err != nil {
@@ -24,7 +24,7 @@ func savedBundle(t *testing.T, preset string, p nn.Precision) (*detect.Bundle, s
 }
 
 func TestABundleGivesTheSameVerdicts(t *testing.T) {
-	for _, preset := range []string{"default", "vitguard"} {
+	for _, preset := range detect.PresetNames() {
 		for _, p := range []nn.Precision{nn.F32, nn.BF16, nn.Int8} {
 			b, dir := savedBundle(t, preset, p)
 			want := verdicts(t, must(b.Guard(detect.Options{})))

@@ -34,13 +34,13 @@ func verdicts(t *testing.T, guard *detect.Guard) (all []detect.Verdict) {
 }
 
 func atPrecision(t *testing.T, p nn.Precision) *vit.Model {
-	m := testmodel.ViT(t)
+	m := testmodel.NewViT()
 	return must(vit.New(t.Context(), m.Config(), m.Params(), nn.LoadOptions{Precision: p}))
 }
 
 func TestASavedCalibrationGivesTheSameVerdicts(t *testing.T) {
-	m, o := tinyModels(t), detect.Options{FPR: testRate}
-	for _, preset := range []string{"default", "vitguard"} {
+	m, o := tinyModels(), detect.Options{FPR: testRate}
+	for _, preset := range everyMethod {
 		cal := calibrate(t, preset, m)
 		saved, want := text(t, cal), verdicts(t, must(cal.Guard(m, o)))
 		for form, file := range map[string]string{
@@ -56,8 +56,8 @@ func TestASavedCalibrationGivesTheSameVerdicts(t *testing.T) {
 }
 
 func TestADamagedCalibrationIsRefused(t *testing.T) {
-	m := tinyModels(t)
-	saved := text(t, calibrate(t, "default", m))
+	m := tinyModels()
+	saved := text(t, calibrate(t, "regrid", m))
 	for _, c := range []struct{ pattern, replacement, cause string }{
 		{`(?s)"scores".*`, ``, "damaged"},
 		{`"version": 1`, `"version": 2`, "version 2"},
@@ -90,7 +90,7 @@ func (m otherInfo) Info() nn.Info {
 }
 
 func TestACalibrationIsBoundToItsModel(t *testing.T) {
-	m, o := tinyModels(t), detect.Options{FPR: testRate}
+	m, o := tinyModels(), detect.Options{FPR: testRate}
 	cal := calibrate(t, "default", m)
 	for cause, model := range map[string]nn.Model{
 		"weights":       otherInfo{m.Classifier, func(i *nn.Info) { i.ID = "other" }},
@@ -113,7 +113,7 @@ func TestACalibrationIsBoundToItsModel(t *testing.T) {
 }
 
 func TestCalibrationIgnoresOrderAndCopies(t *testing.T) {
-	m, preset, images := tinyModels(t), must(detect.PresetByName("default")), testmodel.Images(19, 1)
+	m, preset, images := tinyModels(), tinyPreset("default"), testmodel.Images(19, 1)
 	want := text(t, must(preset.Calibrate(t.Context(), m, stream(images), seeded)))
 	slices.Reverse(images)
 	if diff := cmp.Diff(want, text(t, must(preset.Calibrate(t.Context(), m, stream(slices.Repeat(images, 2)), seeded)))); diff != "" {
@@ -129,7 +129,12 @@ func TestEveryPresetShipsCalibrated(t *testing.T) {
 	for _, name := range detect.PresetNames() {
 		for _, precision := range []nn.Precision{nn.Auto, nn.Int8} {
 			cal := must(detect.BuiltIn(name, precision))
-			if preset, _ := cal.Preset(); cal.Images() < 299 || !cmp.Equal(preset, must(detect.PresetByName(name))) {
+			want := must(detect.PresetByName(name))
+			if want.NeedsFit() { // they all share one fit
+				shared, _ := must(detect.BuiltIn("default", nn.F32)).Preset()
+				want.Learned.Fit = shared.Learned.Fit
+			}
+			if preset, _ := cal.Preset(); cal.Images() < 300 || preset.NeedsFit() || !cmp.Equal(preset, want) {
 				t.Errorf("%s at %v: %d images, settings %+v", name, precision, cal.Images(), preset)
 			}
 		}
@@ -137,9 +142,9 @@ func TestEveryPresetShipsCalibrated(t *testing.T) {
 }
 
 func FuzzReadCalibration(f *testing.F) {
-	m := detect.Models{Classifier: testmodel.ViT(f), MAE: testmodel.MAE(f)}
-	for _, name := range detect.PresetNames() {
-		f.Add([]byte(text(f, must(must(detect.PresetByName(name)).Calibrate(f.Context(), m, stream(testmodel.Images(19, 1)), seeded)))))
+	m := detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE()}
+	for _, name := range everyMethod {
+		f.Add([]byte(text(f, must(tinyPreset(name).Calibrate(f.Context(), m, stream(testmodel.Images(19, 1)), seeded)))))
 	}
 	f.Fuzz(func(t *testing.T, file []byte) {
 		cal, err := detect.ReadCalibration(bytes.NewReader(file))

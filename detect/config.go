@@ -29,10 +29,17 @@ type Config struct {
 	Model     nn.Model
 	Detectors []Detector
 	Rule      Rule
+	// Views lists the second views that the detectors read, for those who attack or measure them.
+	Views []Restorer
 	// Recovery, if set, makes the views whose label is offered as Verdict.Recovered.
 	Recovery Restorer
+	// Overshoot is the share of the image's own logits to take from theirs. Views undo only part of a strong attack, and this
+	// carries on in the same direction.
+	Overshoot float32
 	// Attention keeps attention maps, which costs a little, for detectors that call View.Attention.
 	Attention bool
+	// Patches does the same for View.PatchMean.
+	Patches bool
 }
 
 func (c Config) validate() error {
@@ -54,6 +61,15 @@ func (c Config) validate() error {
 		names[d.Name()] = true
 	}
 	return c.Model.Info().Preprocess.Validate()
+}
+
+// Recover returns the label that a flagged image is offered. The Config must have a Recovery.
+func (c Config) Recover(e *Evidence) (nn.Prediction, error) {
+	t, views := e.Tape, e.View(c.Recovery, 0).Logits
+	if c.Overshoot != 0 && t.Err() == nil {
+		views = t.Sub(views, t.Scale(e.View(nil, 0).Logits, c.Overshoot))
+	}
+	return e.predict(views)
 }
 
 // score fills row with each detector's score. A score that isn't finite is an error, never "clean".

@@ -144,7 +144,7 @@ func (cornerRed) Name() string                { return "red" }
 func (cornerRed) Score(e *Evidence) nn.Tensor { return nn.FromSlice(e.Input.Data[:1], 1) }
 
 func TestDriftCountsVerdictsAndForgetsOldOnes(t *testing.T) {
-	config, clean := Config{Model: testmodel.ViT(t), Detectors: []Detector{cornerRed{}}}, make([]float32, 99)
+	config, clean := Config{Model: testmodel.NewViT(), Detectors: []Detector{cornerRed{}}}, make([]float32, 99)
 	for i := range clean {
 		clean[i] = float32(i+1) / 100
 	}

@@ -18,8 +18,8 @@ type Evidence struct {
 	// Input is what the model sees, [1,H,W,3].
 	Input nn.Tensor
 
-	attention bool
-	views     []*View // with spare ones past its length
+	attention, patches bool
+	views              []*View // with spare ones past its length
 }
 
 // Evidence starts on an image that is already a tensor, [1,H,W,3]. If x is tracked, so are the scores.
@@ -30,7 +30,7 @@ func (c Config) Evidence(t *nn.Tape, x nn.Tensor) *Evidence {
 }
 
 func (e *Evidence) reset(c Config, t *nn.Tape, img image.Image, x nn.Tensor) {
-	*e = Evidence{Tape: t, Model: c.Model, Image: img, Input: x, attention: c.Attention, views: e.views[:0]}
+	*e = Evidence{Tape: t, Model: c.Model, Image: img, Input: x, attention: c.Attention, patches: c.Patches, views: e.views[:0]}
 }
 
 // View returns the model's pass over a restorer's views, or over the image itself if r is nil. The pass stops after depth blocks,
@@ -75,21 +75,22 @@ type View struct {
 	Image  nn.Tensor // [V,H,W,3]
 	Logits nn.Tensor // [V, classes]; only from a whole pass
 
-	evidence *Evidence
-	restorer Restorer
-	depth    int // of the pass so far; negative before the first
-	info     nn.Info
-	cls      map[int]nn.Tensor
-	pooled   nn.Tensor
-	maps     rollout.Maps
+	evidence        *Evidence
+	restorer        Restorer
+	depth           int // of the pass so far; negative before the first
+	info            nn.Info
+	cls, patchMeans map[int]nn.Tensor
+	pooled          nn.Tensor
+	maps            rollout.Maps
 }
 
 func (v *View) run(depth int) {
 	t := v.evidence.Tape
 	if v.cls == nil {
-		v.cls = map[int]nn.Tensor{}
+		v.cls, v.patchMeans = map[int]nn.Tensor{}, map[int]nn.Tensor{}
 	}
 	clear(v.cls)
+	clear(v.patchMeans)
 	v.maps.Reset()
 	v.info, v.depth, v.pooled, v.Logits = v.evidence.Model.Info(), depth, nn.Tensor{}, nn.Tensor{}
 	mark := t.Mark()
@@ -105,6 +106,14 @@ func (v *View) CLS(layer int) nn.Tensor {
 		return cls
 	}
 	return v.missing(fmt.Errorf("the pass gave no class token at layer %d", layer))
+}
+
+// PatchMean returns the mean of the patch tokens that a block gives, for any block but the last that has them: [V, width].
+func (v *View) PatchMean(layer int) nn.Tensor {
+	if mean, ok := v.patchMeans[layer]; ok {
+		return mean
+	}
+	return v.missing(fmt.Errorf("the pass gave no patch tokens at layer %d: is Config.Patches set?", layer))
 }
 
 // Features returns what the classifier reads, after the final norm: [V, features].
@@ -131,25 +140,31 @@ func (v *View) missing(err error) nn.Tensor {
 	return v.evidence.Tape.Zeros(v.Image.Dim(0), 1)
 }
 
-// predict returns the label of the mean logits.
-func (v *View) predict() (nn.Prediction, error) {
-	t := v.evidence.Tape
+// predict returns the label of the mean of some views' logits.
+func (e *Evidence) predict(logits nn.Tensor) (nn.Prediction, error) {
+	t := e.Tape
 	if err := t.Err(); err != nil {
 		return nn.Prediction{}, err
 	}
-	mean := t.Mean(v.Logits, 0)
+	mean := t.Mean(logits, 0)
 	if err := t.Err(); err != nil {
 		return nn.Prediction{}, err
 	}
-	return v.info.Predict(mean.Data)
+	return e.Model.Info().Predict(mean.Data)
 }
 
-// viewHook fills a View. It needs no more than the prefix tokens, which saves most of the last block.
+// viewHook fills a View. Of the last block it needs no more than the prefix tokens, which saves most of it.
 type viewHook View
+
+func (h *viewHook) readsPatches(layer int) bool {
+	return h.evidence.patches && hasPatches(h.info, layer)
+}
 
 func (h *viewHook) Needs(s nn.Site) nn.Need {
 	switch {
-	case s.Kind == nn.Pooled, s.Kind == nn.Block && h.info.PrefixAt(s.Layer) > 0:
+	case s.Kind == nn.Block && h.readsPatches(s.Layer):
+		return nn.AllTokens
+	case s.Kind == nn.Pooled, s.Kind == nn.Block && hasCLS(h.info, s.Layer):
 		return nn.PrefixTokens
 	case h.evidence.attention:
 		return h.maps.Needs(s)
@@ -160,7 +175,12 @@ func (h *viewHook) Needs(s nn.Site) nn.Need {
 func (h *viewHook) Tap(t *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
 	switch s.Kind {
 	case nn.Block:
-		h.cls[s.Layer] = t.Keep(t.Index(x, 1, 0))
+		if hasCLS(h.info, s.Layer) {
+			h.cls[s.Layer] = t.Keep(t.Index(x, 1, 0))
+		}
+		if h.readsPatches(s.Layer) {
+			h.patchMeans[s.Layer] = t.Keep(t.Mean(t.Slice(x, 1, h.info.PrefixAt(s.Layer), x.Dim(1)), 1))
+		}
 	case nn.Pooled:
 		h.pooled = t.Keep(x)
 	default:

@@ -12,7 +12,7 @@ import (
 // An Explanation is a verdict with the views behind it.
 type Explanation struct {
 	Verdict Verdict
-	// Views holds the image as the model saw it, and then each second view.
+	// Views holds the image as the model saw it, and then each second view that was scored.
 	Views []ExplainedView
 	// Grid is the number of patches across and down.
 	Grid image.Point
@@ -33,6 +33,9 @@ func (g *Guard) Explain(ctx context.Context, img image.Image, seed *nn.Seed) (Ex
 	var views []ExplainedView
 	verdict, err := g.check(ctx, img, seed, c, func(e *Evidence) error {
 		for _, v := range e.views {
+			if v.restorer != nil && v.restorer == c.Recovery && len(c.Views) > 0 && !slices.Contains(c.Views, v.restorer) {
+				continue // made after the flag, so no part of its cause
+			}
 			v = e.View(v.restorer, 0)
 			var attention nn.Tensor
 			if c.Attention {

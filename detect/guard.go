@@ -34,13 +34,11 @@ type Guard struct {
 
 // New returns a guard. If the calibration was made for other weights or settings, the error is ErrMismatch and names them.
 func New(c Config, cal *Calibration, o Options) (*Guard, error) {
-	if err := c.validate(); err != nil {
-		return nil, err
-	}
 	if cal == nil || cal.scores == nil {
 		return nil, errors.New("a guard needs a calibration")
 	}
-	if err := cal.binding.check(bind(c)); err != nil {
+	ranking, err := cal.Ranking(c)
+	if err != nil {
 		return nil, err
 	}
 	fpr, err := checkRate(o.FPR, cal.Images())
@@ -51,7 +49,7 @@ func New(c Config, cal *Calibration, o Options) (*Guard, error) {
 		o.Workers = runtime.GOMAXPROCS(0)
 	}
 	c.Detectors = slices.Clone(c.Detectors)
-	g := &Guard{config: c, calibration: cal, reference: newReference(c.Rule, cal.scores), fpr: fpr, threads: o.Threads}
+	g := &Guard{config: c, calibration: cal, reference: ranking.reference, fpr: fpr, threads: o.Threads}
 	g.workspaces.turns = make(chan struct{}, o.Workers)
 	g.recent = newRecentFlags(fpr)
 	for _, d := range c.Detectors {
@@ -108,7 +106,7 @@ func (g *Guard) judge(e *Evidence, row []float32) (v Verdict, err error) {
 	if err = e.Tape.Err(); err != nil {
 		return v, err
 	}
-	if v.Prediction, err = e.View(nil, 0).predict(); err != nil {
+	if v.Prediction, err = e.predict(e.View(nil, 0).Logits); err != nil {
 		return v, err
 	}
 	if err = g.config.score(e, row); err != nil {
@@ -121,7 +119,7 @@ func (g *Guard) judge(e *Evidence, row []float32) (v Verdict, err error) {
 	v.PValue = g.reference.pValue(row)
 	if v.Flagged = v.PValue <= g.fpr+roundOff; v.Flagged && g.config.Recovery != nil {
 		v.Recovered = new(nn.Prediction)
-		*v.Recovered, err = e.View(g.config.Recovery, 0).predict()
+		*v.Recovered, err = g.config.Recover(e)
 	}
 	return v, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"image"
-	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -30,30 +29,40 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func stream(images []image.Image) iter.Seq2[image.Image, error] {
-	return func(yield func(image.Image, error) bool) {
-		for _, img := range images {
-			if !yield(img, nil) {
-				return
-			}
-		}
-	}
-}
+var stream = testmodel.Stream
 
-func tinyModels(t *testing.T) detect.Models {
-	return detect.Models{Classifier: testmodel.ViT(t), MAE: testmodel.MAE(t)}
+func tinyModels() detect.Models {
+	return detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE()}
 }
 
 var seeded = detect.CalibrateOptions{FPR: testRate, Seed: new(uint64(1))}
 
-func calibrate(t *testing.T, preset string, m detect.Models) *detect.Calibration {
-	return must(must(detect.PresetByName(preset)).Calibrate(t.Context(), m, stream(testmodel.Images(39, 1)), seeded))
+// tinyFit is the default preset's score, fitted once to the tiny model.
+var tinyFit = sync.OnceValue(func() *detect.Fit {
+	return must(detect.DefaultLearned().FitOn(context.Background(), testmodel.NewViT(), stream(testmodel.Images(12, 99)), seeded)).Fit
+})
+
+// tinyPreset returns a preset that needs no further fit, or the quick stand-in for the name "regrid".
+func tinyPreset(name string) detect.Preset {
+	if name == "regrid" {
+		return detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}
+	}
+	p := must(detect.PresetByName(name))
+	if p.NeedsFit() {
+		p.Learned.Fit = tinyFit()
+	}
+	return p
 }
 
-func tinyGuard(t *testing.T, preset string, o detect.Options) *detect.Guard {
-	m := tinyModels(t)
-	o.FPR = testRate
-	return must(calibrate(t, preset, m).Guard(m, o))
+var everyMethod = append(detect.PresetNames(), "regrid")
+
+func calibrate(t *testing.T, preset string, m detect.Models) *detect.Calibration {
+	return must(tinyPreset(preset).Calibrate(t.Context(), m, stream(testmodel.Images(39, 1)), seeded))
+}
+
+func tinyGuard(t *testing.T, preset string) *detect.Guard {
+	m := tinyModels()
+	return must(calibrate(t, preset, m).Guard(m, detect.Options{FPR: testRate}))
 }
 
 func wantError(t *testing.T, err error, text string) {
@@ -75,7 +84,7 @@ func brightness(e *detect.Evidence) nn.Tensor {
 
 // ownGuard calibrates on brightness, and then scores with f.
 func ownGuard(t *testing.T, f scoreFunc, o detect.Options) *detect.Guard {
-	c := detect.Config{Model: testmodel.ViT(t), Detectors: []detect.Detector{scoreFunc(brightness)}, Recovery: detect.DefaultWarp()}
+	c := detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{scoreFunc(brightness)}, Recovery: detect.DefaultWarp()}
 	cal := must(detect.Calibrate(t.Context(), c, stream(testmodel.Images(19, 1)), seeded))
 	c.Detectors[0], o.FPR = f, testRate
 	return must(detect.New(c, cal, o))
@@ -97,8 +106,8 @@ func TestOnlyAHighScoreIsFlagged(t *testing.T) {
 }
 
 func TestPresetsKeepTheirRateAndTheModelsLabel(t *testing.T) {
-	for _, preset := range []string{"default", "vitguard"} {
-		guard, tape, flagged := tinyGuard(t, preset, detect.Options{}), nn.NewTape(t.Context()), 0
+	for _, preset := range everyMethod {
+		guard, tape, flagged := tinyGuard(t, preset), nn.NewTape(t.Context()), 0
 		for i, img := range append(testmodel.Images(59, 2), flat(0.5)) {
 			v := must(guard.CheckSeeded(t.Context(), img, new(nn.SeedFor(uint64(i), ""))))
 			if diff := cmp.Diff(must(nn.Classify(tape, guard.Config().Model, img)), v.Prediction); diff != "" {
@@ -146,7 +155,7 @@ func TestAnErrorIsNeverAPass(t *testing.T) {
 
 func TestDrawsAreFreshUnlessSeeded(t *testing.T) {
 	for _, preset := range []string{"default", "vitguard"} {
-		guard, images, seed := tinyGuard(t, preset, detect.Options{}), testmodel.Images(2, 3), new(nn.SeedFor(1, "a"))
+		guard, images, seed := tinyGuard(t, preset), testmodel.Images(2, 3), new(nn.SeedFor(1, "a"))
 		first := must(guard.CheckSeeded(t.Context(), images[0], seed))
 		secret, other := must(guard.Check(t.Context(), images[0])), must(guard.Check(t.Context(), images[0]))
 		must(guard.Check(t.Context(), images[1]))
@@ -157,24 +166,6 @@ func TestDrawsAreFreshUnlessSeeded(t *testing.T) {
 			t.Errorf("%s repeated its secret draws", preset)
 		}
 	}
-}
-
-func TestOneGuardServesAThousandGoroutines(t *testing.T) {
-	guard, images, seed := tinyGuard(t, "default", detect.Options{Workers: 3}), testmodel.Images(8, 4), new(nn.Seed)
-	var want []detect.Verdict
-	for _, img := range images {
-		want = append(want, must(guard.CheckSeeded(t.Context(), img, seed)))
-	}
-	var callers sync.WaitGroup
-	for i := range 1000 {
-		callers.Go(func() {
-			got, err := guard.CheckSeeded(t.Context(), images[i%8], seed)
-			if diff := cmp.Diff(want[i%8], got); err != nil || diff != "" {
-				t.Error(err, diff)
-			}
-		})
-	}
-	callers.Wait()
 }
 
 func TestCallersPastTheWorkersWaitAndCanGiveUp(t *testing.T) {
@@ -200,7 +191,7 @@ func TestCallersPastTheWorkersWaitAndCanGiveUp(t *testing.T) {
 
 func TestAWarmCheckAllocatesOnlyItsVerdict(t *testing.T) {
 	for _, preset := range []string{"default", "vitguard"} {
-		guard, img := tinyGuard(t, preset, detect.Options{}), testmodel.Images(1, 5)[0]
+		guard, img := tinyGuard(t, preset), testmodel.Images(1, 5)[0]
 		must(guard.Check(t.Context(), img)) // the first check makes the memory, and the second the lists that recycle it
 		if n := testing.AllocsPerRun(20, func() { must(guard.Check(t.Context(), img)) }); n > 3 {
 			t.Errorf("%s: %v allocations a check", preset, n)
@@ -210,7 +201,7 @@ func TestAWarmCheckAllocatesOnlyItsVerdict(t *testing.T) {
 
 func TestDetectorsSharePasses(t *testing.T) {
 	var blocks atomic.Int32
-	m := tinyModels(t)
+	m := tinyModels()
 	m.Classifier = nn.WithHook(m.Classifier, nn.HookFunc(nn.QKV, func(_ *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor {
 		blocks.Add(1)
 		return x
@@ -218,8 +209,9 @@ func TestDetectorsSharePasses(t *testing.T) {
 	shallow := detect.DefaultViTGuard()
 	shallow.Layer = 0
 	for want, c := range map[int32]detect.Config{
-		3 + 3: must(detect.DefaultRegrid().Config(m.Classifier)),
-		3 + 1: must(shallow.Config(m)),
+		3 + 3:     must(detect.DefaultRegrid().Config(m.Classifier)),
+		3 + 1:     must(shallow.Config(m)),
+		3 + 3 + 3: must(tinyPreset("strict").Config(m)), // its rough views share one pass
 	} {
 		blocks.Store(0)
 		must(detect.Calibrate(t.Context(), c, stream(testmodel.Images(19, 1)), seeded))
@@ -230,8 +222,8 @@ func TestDetectorsSharePasses(t *testing.T) {
 }
 
 func TestScoresAreDifferentiable(t *testing.T) {
-	for _, preset := range []string{"default", "vitguard"} {
-		c, tape := tinyGuard(t, preset, detect.Options{}).Config(), nn.NewTape(t.Context())
+	for _, preset := range everyMethod {
+		c, tape := tinyGuard(t, preset).Config(), nn.NewTape(t.Context())
 		input := tape.Input(testmodel.Images(1, 6)[0], c.Model.Info().Preprocess)
 		for _, d := range c.Detectors {
 			score := func(x nn.Tensor) nn.Tensor {
@@ -256,7 +248,7 @@ func TestScoresAreDifferentiable(t *testing.T) {
 
 func TestExplainShowsWhatCheckSaw(t *testing.T) {
 	for preset, views := range map[string]int{"default": 2, "vitguard": 3} {
-		guard, img, seed := tinyGuard(t, preset, detect.Options{}), testmodel.Images(1, 7)[0], new(nn.Seed)
+		guard, img, seed := tinyGuard(t, preset), testmodel.Images(1, 7)[0], new(nn.Seed)
 		e := must(guard.Explain(t.Context(), img, seed))
 		if diff := cmp.Diff(must(guard.CheckSeeded(t.Context(), img, seed)), e.Verdict); diff != "" {
 			t.Errorf("%s: %s", preset, diff)

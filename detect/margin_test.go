@@ -14,7 +14,7 @@ import (
 
 func guardAtOneInFive(t *testing.T, c detect.Config) *detect.Guard {
 	t.Helper()
-	c.Model = testmodel.ViT(t)
+	c.Model = testmodel.NewViT()
 	cal, err := detect.Calibrate(t.Context(), c, func(yield func(image.Image, error) bool) {
 		for _, img := range testmodel.Images(29, 1) {
 			if !yield(img, nil) {
@@ -87,7 +87,7 @@ func TestMarginNamesWhatHasNoGradient(t *testing.T) {
 }
 
 func TestRedrawSharesOnlyThePassOverTheImage(t *testing.T) {
-	tape, c, warp := nn.NewTape(t.Context()), detect.Config{Model: testmodel.ViT(t)}, detect.DefaultWarp()
+	tape, c, warp := nn.NewTape(t.Context()), detect.Config{Model: testmodel.NewViT()}, detect.DefaultWarp()
 	e := c.Evidence(tape, tape.Input(testmodel.Images(1, 2)[0], c.Model.Info().Preprocess))
 	first, next := e.View(warp, 0), e.Redraw()
 	if next.View(nil, 0) != e.View(nil, 0) || next.View(warp, 0).Logits.Data[0] == first.Logits.Data[0] {

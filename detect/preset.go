@@ -39,23 +39,29 @@ func (m Models) Shielded() (nn.Model, error) {
 // release changes what a name stands for.
 type Preset struct {
 	Name     string    `json:"name"`
+	Learned  *Learned  `json:"learned,omitempty"`
 	Regrid   *Regrid   `json:"regrid,omitempty"`
 	ViTGuard *ViTGuard `json:"vitguard,omitempty"`
 }
 
 // PresetNames lists the names that PresetByName knows.
-func PresetNames() []string { return []string{"default", "vitguard"} }
+func PresetNames() []string { return []string{"default", "strict", "vitguard"} }
 
 // PresetByName returns a preset, whose settings the caller may change before calibrating.
 func PresetByName(name string) (Preset, error) {
 	switch name {
 	case "default":
-		return Preset{Name: name, Regrid: new(DefaultRegrid())}, nil
+		return Preset{Name: name, Learned: new(DefaultLearned())}, nil
+	case "strict":
+		return Preset{Name: name, Learned: new(StrictLearned())}, nil
 	case "vitguard":
 		return Preset{Name: name, ViTGuard: new(DefaultViTGuard())}, nil
 	}
-	return Preset{}, fmt.Errorf("unknown preset %q: use %s", name, strings.Join(PresetNames(), " or "))
+	return Preset{}, fmt.Errorf("unknown preset %q: use one of %s", name, strings.Join(PresetNames(), ", "))
 }
+
+// NeedsFit reports whether the preset must learn from attacks before it can be used.
+func (p Preset) NeedsFit() bool { return p.Learned != nil && p.Learned.Fit == nil }
 
 // NeedsMAE reports whether the preset reconstructs images.
 func (p Preset) NeedsMAE() bool { return p.ViTGuard != nil }
@@ -69,21 +75,35 @@ func (p Preset) Config(m Models) (Config, error) {
 	switch {
 	case err != nil:
 		return Config{}, err
-	case p.Regrid != nil && p.ViTGuard == nil:
+	case p.Learned != nil && p.Regrid == nil && p.ViTGuard == nil:
+		return p.Learned.Config(model)
+	case p.Regrid != nil && p.Learned == nil && p.ViTGuard == nil:
 		return p.Regrid.Config(model)
-	case p.ViTGuard != nil && p.Regrid == nil:
+	case p.ViTGuard != nil && p.Learned == nil && p.Regrid == nil:
 		return p.ViTGuard.Config(m)
 	}
 	return Config{}, fmt.Errorf("preset %q must hold the settings of exactly one method", p.Name)
 }
 
-// Calibrate is the function Calibrate for a preset, which the calibration remembers.
+// Calibrate is the function Calibrate for a preset, which the calibration remembers. A preset that NeedsFit is first fitted on
+// some of the images, as Study describes. One that has been fitted passes over the images that it was fitted on.
 func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Calibration, error) {
+	if p.NeedsFit() {
+		study, err := p.Study(ctx, m, clean, o)
+		if err != nil {
+			return nil, err
+		}
+		return study.Calibration(ctx)
+	}
 	c, err := p.Config(m)
 	if err != nil {
 		return nil, err
 	}
-	cal, err := Calibrate(ctx, c, clean, o)
+	var seen []string
+	if p.Learned != nil {
+		seen = p.Learned.Fit.Images
+	}
+	cal, err := calibrate(ctx, c, clean, o, seen)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,17 @@ func (r *Ranking) Suspicion(scores []float32) float64 {
 	return step*sum/(2+2*max(sum, -sum)) - r.reference.pValue(scores)
 }
 
+// Ranking returns the calibration's clean scores, or ErrMismatch if it wasn't made for the config.
+func (c *Calibration) Ranking(config Config) (*Ranking, error) {
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	if err := c.binding.check(bind(config)); err != nil {
+		return nil, err
+	}
+	return &Ranking{newReference(config.Rule, c.scores)}, nil
+}
+
 // Calibration binds the scores to the configuration that made them.
 func (r *Ranking) Calibration(c Config) (*Calibration, error) {
 	if err := c.validate(); err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestARankingJudgesAsItsGuardDoes(t *testing.T) {
-	config, err := detect.DefaultRegrid().Config(testmodel.ViT(t))
+	config, err := detect.DefaultRegrid().Config(testmodel.NewViT())
 	if err != nil {
 		t.Fatal(err)
 	}

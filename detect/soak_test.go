@@ -84,7 +84,7 @@ const (
 )
 
 // call makes one check, of a random kind.
-func (s *soak) call(t *testing.T, crowd context.Context, r *rand.Rand) {
+func (s *soak) call(crowd context.Context, t *testing.T, r *rand.Rand) {
 	i, ctx := r.IntN(len(s.images)), &soakContext{pause: &s.pause}
 	kind := r.IntN(kindsOfCall)
 	if kind == impatientCall {
@@ -130,7 +130,7 @@ func (s *soak) callTogether(t *testing.T) (heap []int64) {
 	for caller := range uint64(soakCallers) {
 		callers.Go(func() {
 			for r := rand.New(rand.NewPCG(caller, 0)); crowd.Err() == nil && !t.Failed(); {
-				s.call(t, crowd, r)
+				s.call(crowd, t, r)
 			}
 		})
 	}
@@ -152,7 +152,7 @@ func (s *soak) callTogether(t *testing.T) (heap []int64) {
 
 // TestSoak runs for longer with, say, -soak 10m -timeout 0.
 func TestSoak(t *testing.T) {
-	m := tinyModels(t)
+	m := tinyModels()
 	guard := must(calibrate(t, "default", m).Guard(m, detect.Options{FPR: soakRate, Workers: soakWorkers}))
 	s := &soak{guard: guard, images: testmodel.Images(16, 4)}
 	goroutines, empty := runtime.NumGoroutine(), liveHeap()

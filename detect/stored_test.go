@@ -24,9 +24,11 @@ func stripes() image.Image {
 }
 
 // The bundles under testdata stand for what users have stored, on an amd64 CPU with AVX-512. Between them they hold each format:
-// both presets' calibrations, a shield, and int8 and f32 checkpoints. Never remake them: add others beside them.
+// each method's calibration, a shield, and int8 and f32 checkpoints. Never remake them: add others beside them.
 func TestStoredBundlesStillGiveTheirVerdicts(t *testing.T) {
-	for dir, tolerance := range map[string]float64{"testdata/v1/regrid-shield-int8": 0.03, "testdata/v1/vitguard-f32": 1e-4} {
+	for dir, tolerance := range map[string]float64{
+		"testdata/v1/regrid-shield-int8": 0.03, "testdata/v1/vitguard-f32": 1e-4, "testdata/v1/strict-f32": 5e-3,
+	} {
 		var want detect.Verdict
 		if err := json.Unmarshal(must(os.ReadFile(dir+".json")), &want); err != nil {
 			t.Fatal(err)

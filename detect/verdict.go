@@ -11,7 +11,7 @@ type Verdict struct {
 	PValue float64 `json:"p_value"`
 	// Scores holds each detector's raw score. Keep scores and p-values from clients: they guide an attacker.
 	Scores map[string]float64 `json:"scores"`
-	// Recovered, set on a flagged image, is the label of its second view: a hint, never a reason to accept.
+	// Recovered, set on a flagged image, is the label that the guard's second views suggest: a hint, never a reason to accept.
 	Recovered *nn.Prediction `json:"recovered,omitempty"`
 }
 

@@ -93,7 +93,7 @@ func (s ViTGuard) Config(m Models) (Config, error) {
 	if info.Tokens.Prefix == 0 {
 		return Config{}, errors.New("ViTGuard needs a transformer with a class token")
 	}
-	c := Config{Model: model, Rule: Any, Recovery: view, Attention: s.Attention}
+	c := Config{Model: model, Rule: Any, Views: []Restorer{view}, Recovery: view, Attention: s.Attention}
 	if s.Attention {
 		c.Detectors = append(c.Detectors, AttentionDistance{view, layer})
 	}

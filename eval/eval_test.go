@@ -230,7 +230,7 @@ func TestDetectorsSharePassesAndNotDraws(t *testing.T) {
 	s.Model, s.Attacks, s.Guards = counted, nil, nil
 	for layer := range model.Info().Layers {
 		detectors := []detect.Detector{detect.AttentionDistance{View: view, Layer: layer}, detect.CLSDistance{View: view, Layer: layer}}
-		s.Guards = append(s.Guards, eval.Guard{Name: fmt.Sprint(layer), Config: detect.Config{Model: counted, Detectors: detectors, Recovery: view, Attention: true}})
+		s.Guards = append(s.Guards, eval.Guard{Name: fmt.Sprint(layer), Config: detect.Config{Model: counted, Detectors: detectors, Views: []detect.Restorer{view}, Attention: true}})
 	}
 	run(t, s, eval.Options{})
 	if view.views.Load() != 27 || counted.passes.Load() != 2*27 {
@@ -436,7 +436,36 @@ func TestResultsSurviveTheirFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(eval.Results{}, "Examples")); diff != "" || len(got.Guards[0].Harmless) != 3 {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(eval.Results{}, "Examples")); diff != "" || len(got.Guards[0].Harmless) != 5 {
 		t.Errorf("%d harmless changes: %s", len(got.Guards[0].Harmless), diff)
+	}
+}
+
+func TestAStoredCalibrationIsMeasuredAsItIs(t *testing.T) {
+	model := testmodel.NewViT()
+	config, _ := detect.DefaultRegrid().Config(model)
+	// Half of all clean images are over this threshold, which is as low as one image can set it.
+	calibration, err := detect.Calibrate(t.Context(), config, testmodel.Stream(testmodel.Images(1, 50)), detect.CalibrateOptions{FPR: 0.5, Seed: new(uint64(1))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := eval.Suite{
+		Model: model, FPR: 0.5, Sizes: eval.Sizes{Calibration: 99, Test: 12, Recovered: 2},
+		Guards:  []eval.Guard{{Name: "stored", Config: config, Calibration: calibration}},
+		Attacks: []eval.Attack{{Name: "pgd", Method: attack.NewPGD(32.0 / 255)}},
+	}
+	for i, img := range testmodel.Images(12, 1) {
+		s.Images = append(s.Images, eval.Image{Name: fmt.Sprint(i), Label: -1, Open: func() (image.Image, error) { return img, nil }})
+	}
+	r, err := eval.Run(t.Context(), s, eval.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(r.Images.Calibration) != 0 || len(r.Images.Test) != 12 || len(r.Rates) != 1 || r.Attacks[0].Recovered.Of != 2 {
+		t.Errorf("the split is %+v, the rates %v, and the recovered labels %+v", r.Images, r.Rates, r.Attacks[0].Recovered)
+	}
+	s.Guards[0].Config.Rule = detect.Any
+	if _, err := eval.Run(t.Context(), s, eval.Options{}); !errors.Is(err, detect.ErrMismatch) {
+		t.Errorf("a calibration for another rule gave %v", err)
 	}
 }

@@ -14,8 +14,9 @@ import (
 // A guard is a Guard and the names of its scores in the store.
 type guard struct {
 	Guard
-	columns []key
-	rule    detect.Rule
+	columns  []key
+	rule     detect.Rule
+	recovers bool
 	// ready means that Config is set. A guard that learns is fitted only once a score is missing.
 	ready   bool
 	ranking *detect.Ranking
@@ -43,12 +44,16 @@ func (g Guard) settings() (list []string) {
 func (g Guard) String() string { return strings.Join(g.settings(), ", ") }
 
 func (r *run) prepare(spec Guard) (*guard, error) {
-	g := &guard{Guard: spec, rule: spec.Config.Rule, ready: spec.Fit == nil}
+	g := &guard{Guard: spec, rule: spec.Config.Rule, ready: spec.Fit == nil, recovers: spec.Config.Recovery != nil}
 	if g.ready {
 		for _, d := range g.Config.Detectors {
 			g.columns = append(g.columns, keyOf(r.model, r.Seed, fmt.Sprintf("%T", d), settingsOf(d)))
 		}
-		return g, r.checkConfig(g.Config)
+		err := r.checkConfig(g.Config)
+		if err == nil && g.Calibration != nil {
+			g.ranking, err = g.Calibration.Ranking(g.Config)
+		}
+		return g, err
 	}
 	subject := keyOf(r.model, r.Seed, r.At, g.Settings)
 	for _, p := range r.fit {
@@ -63,9 +68,12 @@ func (r *run) prepare(spec Guard) (*guard, error) {
 			return nil, err
 		}
 		shape = facts{"detectors": float64(len(g.Config.Detectors)), "rule": float64(g.Config.Rule)}
+		if g.Config.Recovery != nil {
+			shape["recovers"] = 1
+		}
 		err = r.store.add(subject, shape)
 	}
-	g.rule = detect.Rule(shape["rule"])
+	g.rule, g.recovers = detect.Rule(shape["rule"]), shape["recovers"] != 0
 	for i := range int(shape["detectors"]) {
 		g.columns = append(g.columns, keyOf(subject, i))
 	}
@@ -136,6 +144,9 @@ func (g *guard) column(i, draw int) key {
 	}
 	return keyOf(g.columns[i], draw)
 }
+
+// recovered names the label that the guard offers for a flagged image.
+func (g *guard) recovered() key { return keyOf("recovered", g.columns) }
 
 // row returns the guard's scores, or nil if any is missing.
 func (g *guard) row(known facts, draw int) []float32 {

@@ -1,25 +1,25 @@
 package eval
 
 import (
-	"bytes"
 	"image"
-	"image/jpeg"
 	"math/rand/v2"
 
+	"github.com/vitshield/vitshield/internal/damage"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 // A harmlessChange is something that happens to images with no attacker about. Its name is stored, so it holds its settings.
 type harmlessChange struct {
 	name  string
-	apply func(img image.Image, random *rand.Rand) (image.Image, error)
+	apply damage.Change
 }
 
 var harmlessChanges = []harmlessChange{
-	{"JPEG quality 50", recompress},
-	{"blur to half size", blur},
-	{"noise of ±8/255", addNoise},
+	{"JPEG quality 30", damage.JPEG(30)},
+	{"blur to a third of the size", damage.Blur(1.0 / 3)},
+	{"noise of σ = 8/255", damage.Noise(8.0/255, 0)},
+	{"a quarter of the light, with noise of σ = 2/255", damage.Tone(0.25, 1).Then(damage.Noise(2.0/255, 0))},
+	{"shrinking to 96 pixels", damage.Shrink(96)},
 }
 
 func (c harmlessChange) of(p picture, seed uint64) picture {
@@ -32,33 +32,4 @@ func (c harmlessChange) of(p picture, seed uint64) picture {
 		return c.apply(img, rand.New(rand.NewChaCha8(nn.SeedFor(seed, string(k)))))
 	}
 	return p
-}
-
-func recompress(img image.Image, _ *rand.Rand) (image.Image, error) {
-	var file bytes.Buffer
-	if err := jpeg.Encode(&file, img, &jpeg.Options{Quality: 50}); err != nil {
-		return nil, err
-	}
-	return pixels.Decode(&file)
-}
-
-func blur(img image.Image, _ *rand.Rand) (image.Image, error) {
-	size := img.Bounds().Size()
-	half, err := pixels.Preprocess{Width: (size.X + 1) / 2, Height: (size.Y + 1) / 2}.Apply(img)
-	if err != nil {
-		return nil, err
-	}
-	whole, err := pixels.Preprocess{Width: size.X, Height: size.Y}.Apply(half)
-	if err != nil {
-		return nil, err
-	}
-	return whole.Round(), nil
-}
-
-func addNoise(img image.Image, random *rand.Rand) (image.Image, error) {
-	noisy := pixels.FromImage(img)
-	for i, v := range noisy.Pix {
-		noisy.Pix[i] = min(max(v+float32(random.IntN(17)-8)/255, 0), 1)
-	}
-	return noisy.Round(), nil
 }

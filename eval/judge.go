@@ -91,7 +91,8 @@ func (e *examination) passes() *detect.Evidence {
 	if e.evidence == nil {
 		attention := slices.ContainsFunc(e.guards, func(g *guard) bool { return g.Config.Attention })
 		input := e.tape.Input(e.image, e.Model.Info().Preprocess)
-		e.evidence = detect.Config{Model: e.Model, Attention: attention}.Evidence(e.tape, input)
+		patches := slices.ContainsFunc(e.guards, func(g *guard) bool { return g.Config.Patches })
+		e.evidence = detect.Config{Model: e.Model, Attention: attention, Patches: patches}.Evidence(e.tape, input)
 		e.evidence.Image = e.image
 	}
 	return e.evidence
@@ -113,9 +114,9 @@ func (e *examination) classify() error {
 func (e *examination) score(g *guard, draw int) error {
 	for i := range g.columns {
 		if err := e.fill(g.column(i, draw), draw, func() (float64, error) {
-			if g.Config.Recovery != nil {
-				// One whole pass over the second view serves every layer; detectors in rising order would each start again.
-				e.passes().View(g.Config.Recovery, 0)
+			// One whole pass over a second view serves every layer; detectors in rising order would each start again.
+			for _, view := range g.Config.Views {
+				e.passes().View(view, 0)
 				e.seed(draw)
 			}
 			score := g.Config.Detectors[i].Score(e.passes())
@@ -131,6 +132,14 @@ func (e *examination) score(g *guard, draw int) error {
 		}
 	}
 	return nil
+}
+
+// recover stores the label that a guard would offer for the picture.
+func (e *examination) recover(g *guard) error {
+	return e.fill(g.recovered(), 0, func() (float64, error) {
+		p, err := g.Config.Recover(e.passes())
+		return float64(p.Label), err
+	})
 }
 
 // forget drops the passes, so that the next score draws its views anew.

@@ -26,7 +26,11 @@ func (r *run) results() (*Results, error) {
 		out.Accuracy = &accuracy
 	}
 	for _, t := range r.trials {
-		out.Attacks = append(out.Attacks, r.measureAttack(t))
+		result, err := r.measureAttack(t)
+		if err != nil {
+			return nil, err
+		}
+		out.Attacks = append(out.Attacks, result)
 	}
 	for _, g := range r.guards {
 		if err := r.measureGuard(g, out); err != nil {
@@ -85,7 +89,7 @@ func (r *run) flagged(g *guard, rows [][]float32) (shares []Share) {
 	return shares
 }
 
-func (r *run) measureAttack(t *trial) AttackResult {
+func (r *run) measureAttack(t *trial) (_ AttackResult, err error) {
 	fooled := count(t.attempts, attempt.fooled)
 	out := AttackResult{
 		Name: t.Name, Settings: t.settings, Sweep: t.Sweep, Fooled: fooled, Accuracy: shareOf(fooled.Of-fooled.Count, fooled.Of+t.wrong),
@@ -108,7 +112,8 @@ func (r *run) measureAttack(t *trial) AttackResult {
 			out.Retries = append(out.Retries, Retries{r.target(t.Attack).Name, tries, through})
 		}
 	}
-	return out
+	out.Recovered, err = r.right(r.recoverable(t), r.guards[0].recovered())
+	return out, err
 }
 
 // measureGuard adds a guard's own result, and its detection of each attack.

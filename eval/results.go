@@ -108,6 +108,9 @@ type AttackResult struct {
 	MeanL2    float64 `json:"mean_l2"`
 	MeanSteps float64 `json:"mean_steps"`
 
+	// Recovered is the successes for which the first guard offers the true label, or would if it flagged them.
+	Recovered Share `json:"recovered"`
+
 	// Detection follows Guards.
 	Detection []Detection `json:"detection"`
 	Retries   []Retries   `json:"retries,omitempty"`

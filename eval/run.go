@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"time"
@@ -92,6 +93,9 @@ func start(ctx context.Context, s *Suite, o Options, part shard) (_ *run, err er
 	if !slices.ContainsFunc(s.Guards, func(g Guard) bool { return g.Fit != nil }) {
 		sizes.Fit = 0
 	}
+	if !slices.ContainsFunc(s.Guards, needsCalibrating) {
+		sizes.Calibration = 0
+	}
 	if r.split, err = splitImages(ctx, s, sizes); err != nil {
 		return nil, err
 	}
@@ -116,16 +120,32 @@ func start(ctx context.Context, s *Suite, o Options, part shard) (_ *run, err er
 	return r, nil
 }
 
+func needsCalibrating(g Guard) bool { return g.Calibration == nil }
+
+// thresholdImages returns the fewest images that set the threshold of any of the guards.
+func (r *run) thresholdImages(guards ...Guard) int {
+	fewest := math.MaxInt
+	for _, g := range guards {
+		if needsCalibrating(g) {
+			fewest = min(fewest, len(r.calibration))
+		} else {
+			fewest = min(fewest, g.Calibration.Images())
+		}
+	}
+	return fewest
+}
+
 func (r *run) chooseRates() error {
+	fewest := r.thresholdImages(r.Guards...)
 	for _, rate := range []float64{r.FPR, detect.DefaultFPR, fallbackFPR} {
-		if rate > 0 && len(r.calibration) >= detect.MinImages(rate) && !slices.Contains(r.rates, rate) {
+		if rate > 0 && fewest >= detect.MinImages(rate) && !slices.Contains(r.rates, rate) {
 			r.rates = append(r.rates, rate)
 		}
 	}
 	if len(r.rates) == 0 || r.FPR != 0 && r.rates[0] != r.FPR || len(r.test) == 0 {
 		rate := cmp.Or(r.FPR, fallbackFPR)
 		return fmt.Errorf("too few different images: a false-alarm rate of %s needs %d to calibrate on and more to test on, and there are %d and %d (copies left out: %d)",
-			percent(rate), detect.MinImages(rate), len(r.calibration), len(r.test), r.copies)
+			percent(rate), detect.MinImages(rate), fewest, len(r.test), r.copies)
 	}
 	return nil
 }
@@ -142,7 +162,8 @@ func (r *run) work() error {
 		r.clock.plan(checking, images, 0)
 		r.clock.plan(attacking(a), images, passes(a))
 	}
-	if err := r.judge("calibrating", calibration, r.guards, nil); err != nil {
+	uncalibrated := slices.DeleteFunc(slices.Clone(r.guards), func(g *guard) bool { return !needsCalibrating(g.Guard) })
+	if err := r.judge("calibrating", calibration, uncalibrated, nil); err != nil {
 		return err
 	}
 	if err := r.judge("checking clean images", test, r.guards, r.Defences); err != nil {

@@ -50,9 +50,11 @@ type Sizes struct {
 	Fit         int `json:"fit"`
 	Calibration int `json:"calibration"`
 	Test        int `json:"test"`
-	// Harmless counts the test images that are also checked after JPEG, blur and noise, and Timed those on which checks are timed.
+	// Harmless counts the test images that are also checked after each harmless change, and Timed those on which checks are timed.
 	Harmless int `json:"harmless"`
 	Timed    int `json:"timed"`
+	// Recovered counts each attack's successes for which the first guard's recovered label is checked.
+	Recovered int `json:"recovered"`
 }
 
 // A Guard is one detector, or several under a rule, which the evaluation calibrates as a whole.
@@ -62,6 +64,8 @@ type Guard struct {
 	Name string
 	// Config is the guard, unless it learns.
 	Config detect.Config
+	// Calibration, if set, is used as it is, in place of one from the suite's images. None of them should have gone into it.
+	Calibration *detect.Calibration
 	// Fit, if set, makes the guard from images that are used for nothing else. It isn't called while the store has all its
 	// scores, so Settings must cover all that it depends on but the model, the images and the seed.
 	Fit      func(ctx context.Context, f *Fitting) (detect.Config, error)
@@ -105,7 +109,7 @@ func (s *Suite) validate() error {
 		return nn.ErrHeadless
 	case len(s.Guards) == 0:
 		return errors.New("an evaluation needs a detector")
-	case z.Calibration < 1 || z.Test < 1 || z.Fit < 0 || z.Harmless < 0 || z.Timed < 0:
+	case z.Calibration < 1 || z.Test < 1 || z.Fit < 0 || z.Harmless < 0 || z.Timed < 0 || z.Recovered < 0:
 		return errors.New("an evaluation needs calibration and test images, and no count can be negative")
 	case !(s.FPR >= 0 && s.FPR < 1):
 		return fmt.Errorf("the false-alarm rate is %g; it must be a share between 0 and 1", s.FPR)

@@ -83,12 +83,47 @@ func (r *run) try(a Attack) (*trial, error) {
 	if err := r.judge("checking "+a.Name, t.successes(), r.guards, nil); err != nil {
 		return nil, err
 	}
+	if err := r.recoverLabels(t); err != nil {
+		return nil, err
+	}
 	if len(r.Defences) > 0 {
 		if err := r.judgeAs("", "defending against "+a.Name, t.all(), nil, r.Defences); err != nil {
 			return nil, err
 		}
 	}
 	return t, r.retry(t)
+}
+
+// recoverLabels has the first guard offer a label for the first successes.
+func (r *run) recoverLabels(t *trial) error {
+	g, pictures := r.guards[0], r.recoverable(t)
+	for _, p := range pictures {
+		known, err := r.store.facts(p.key)
+		if _, done := known[g.recovered()]; err == nil && !done {
+			err = r.learn(g)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.each("", "recovering from "+t.Name, pictures, func(tape *nn.Tape, i int) (bool, error) {
+		e, err := r.examine(tape, pictures[i])
+		if err == nil {
+			err = e.recover(g)
+		}
+		if err != nil {
+			return false, err
+		}
+		return e.save()
+	})
+}
+
+func (r *run) recoverable(t *trial) []picture {
+	successes := t.successes()
+	if !r.guards[0].recovers {
+		return nil
+	}
+	return successes[:min(r.Sizes.Recovered, len(successes))]
 }
 
 // method returns a trial's attack, and notes its settings.
@@ -106,10 +141,11 @@ func (r *run) method(t *trial) (attack.Attack, error) {
 	if err != nil {
 		return nil, err
 	}
-	guarded := keyOf(g.columns, g.rule, r.rates[0])
-	for _, p := range r.calibration {
-		guarded = keyOf(guarded, p.key)
+	var stored strings.Builder
+	if err := deployed.Calibration().Write(&stored); err != nil {
+		return nil, err
 	}
+	guarded := keyOf(g.columns, r.rates[0], stored.String())
 	t.settings = settingsOfAttack(t.Attack, method) + " against the calibrated guard " + string(guarded)
 	return method, nil
 }

@@ -87,7 +87,7 @@ func TestRestorePastesEachPrediction(t *testing.T) {
 }
 
 func TestVisibleRegionsAreUntouchedAtAnySize(t *testing.T) {
-	r := mae.Recovery{Model: testmodel.MAE(t), Ratio: 0.5, Masks: 2}
+	r := mae.Recovery{Model: testmodel.NewMAE(), Ratio: 0.5, Masks: 2}
 	k := r.Model.RandomMasks(seeded(t), r.Masks, r.Ratio)
 	for _, size := range []image.Point{{32, 32}, {48, 20}, {16, 64}} {
 		tape := seeded(t)
@@ -105,7 +105,7 @@ func TestVisibleRegionsAreUntouchedAtAnySize(t *testing.T) {
 }
 
 func TestHiddenPixelsDontLeak(t *testing.T) {
-	r := mae.Recovery{Model: testmodel.MAE(t), Ratio: 0.5, Masks: 1}
+	r := mae.Recovery{Model: testmodel.NewMAE(), Ratio: 0.5, Masks: 1}
 	x, hidden := ramp(r.Model.Size()), r.Model.RandomMasks(seeded(t), 1, r.Ratio).Order[0]
 	want := r.Restore(seeded(t), x)
 	eachValue(x, image.Pt(4, 4), func(i, patch, _ int) {
@@ -121,7 +121,7 @@ func TestHiddenPixelsDontLeak(t *testing.T) {
 func TestGradientMatchesDifferencesEvenAtBlackAndWhite(t *testing.T) {
 	for _, size := range []image.Point{{32, 32}, {24, 40}} {
 		for _, full := range []bool{false, true} {
-			r, tape := mae.Recovery{Model: testmodel.MAE(t), Ratio: 0.5, Masks: 2, Full: full}, seeded(t)
+			r, tape := mae.Recovery{Model: testmodel.NewMAE(), Ratio: 0.5, Masks: 2, Full: full}, seeded(t)
 			x := ramp(size)
 			for i, v := range x.Data {
 				x.Data[i] = float32(math.Round(float64(v)))
@@ -147,7 +147,7 @@ func TestGradientMatchesDifferencesEvenAtBlackAndWhite(t *testing.T) {
 }
 
 func TestMasksAreSecretUnlessSeeded(t *testing.T) {
-	r, x := mae.Recovery{Model: testmodel.MAE(t), Ratio: 0.5, Masks: 4}, ramp(image.Pt(32, 32))
+	r, x := mae.Recovery{Model: testmodel.NewMAE(), Ratio: 0.5, Masks: 4}, ramp(image.Pt(32, 32))
 	if slices.Equal(r.Restore(nn.NewTape(t.Context()), x).Data, r.Restore(nn.NewTape(t.Context()), x).Data) {
 		t.Error("two unseeded tapes drew the same masks")
 	}
@@ -159,13 +159,13 @@ func TestMasksAreSecretUnlessSeeded(t *testing.T) {
 }
 
 func TestSaliencyChoosesThePatches(t *testing.T) {
-	dino, tape, x := testmodel.ViT(t), seeded(t), ramp(image.Pt(32, 32))
+	dino, tape, x := testmodel.NewViT(), seeded(t), ramp(image.Pt(32, 32))
 	trace := tape.Trace(nn.Probs)
 	dino.Forward(tape, x, nn.Probe{Hook: trace})
 	attention := tape.Mean(trace.At(nn.Probs, 2), 1).Data[1:17]
 	ranked := slices.Sorted(slices.Values(attention))
 	for masking, want := range map[mae.Masking][]float32{mae.Salient: ranked[12:], mae.NonSalient: ranked[:4]} {
-		views := mae.Recovery{Model: testmodel.MAE(t), Ratio: 0.25, Masks: 2, Masking: masking, Saliency: dino}.Restore(tape, x)
+		views := mae.Recovery{Model: testmodel.NewMAE(), Ratio: 0.25, Masks: 2, Masking: masking, Saliency: dino}.Restore(tape, x)
 		var got []float32
 		for _, patch := range repainted(x, views.Item(1), image.Pt(4, 4)) {
 			got = append(got, attention[patch])
@@ -177,7 +177,7 @@ func TestSaliencyChoosesThePatches(t *testing.T) {
 }
 
 func TestWarmRestoreAllocatesNothing(t *testing.T) {
-	m, dino := testmodel.MAE(t), testmodel.Load(t, vit.Load, testmodel.Fixture("deit-distilled"), nn.F32)
+	m, dino := testmodel.NewMAE(), testmodel.Load(t, vit.Load, testmodel.Fixture("deit-distilled"), nn.F32)
 	for i, r := range []mae.Recovery{{Ratio: 0.5}, {Ratio: 0.3, Full: true}, {Ratio: 0.5, Masking: mae.Salient, Saliency: dino}} {
 		r.Model, r.Masks = m, 2
 		tape, x := nn.NewTape(t.Context()), ramp(image.Pt(32+8*i, 32))
@@ -195,7 +195,7 @@ func TestWarmRestoreAllocatesNothing(t *testing.T) {
 }
 
 func TestBadRecoveriesFailTheTape(t *testing.T) {
-	m := testmodel.MAE(t)
+	m := testmodel.NewMAE()
 	for _, r := range []mae.Recovery{
 		{Ratio: 0.5, Masks: 1},
 		{Model: m, Ratio: 0.5},

@@ -27,7 +27,7 @@ func fileOf(body ...any) []byte {
 }
 
 func TestSavedShieldIsTheSame(t *testing.T) {
-	m, path := testmodel.ViT(t), filepath.Join(t.TempDir(), "a.shield")
+	m, path := testmodel.NewViT(), filepath.Join(t.TempDir(), "a.shield")
 	s := fitted(t, m, testOptions())
 	noError(t, s.Save(path))
 	read, err := Open(path)
@@ -39,7 +39,7 @@ func TestSavedShieldIsTheSame(t *testing.T) {
 }
 
 func TestReadRefusesDamage(t *testing.T) {
-	good := bytesOf(t, fitted(t, testmodel.ViT(t), testOptions()))
+	good := bytesOf(t, fitted(t, testmodel.NewViT(), testOptions()))
 	for size := 0; size < len(good); size += 23 {
 		if _, err := Read(bytes.NewReader(good[:size])); err == nil {
 			t.Fatalf("took the first %d of %d bytes", size, len(good))
@@ -70,7 +70,7 @@ func TestReadRefusesDamage(t *testing.T) {
 
 // FuzzRead changes the bytes both as a whole file and inside the compression, where a checksum would otherwise shelter the parser.
 func FuzzRead(f *testing.F) {
-	m := testmodel.ViT(f)
+	m := testmodel.NewViT()
 	file := bytesOf(f, fitted(f, m, testOptions()))
 	z, err := gzip.NewReader(bytes.NewReader(file[len(signature)+1:]))
 	noError(f, err)

@@ -40,7 +40,7 @@ func TestFoldedMasksEqualTappedOnes(t *testing.T) {
 }
 
 func TestShieldedPassAllocatesNothing(t *testing.T) {
-	m, tape := testmodel.ViT(t), nn.NewTape(t.Context())
+	m, tape := testmodel.NewViT(), nn.NewTape(t.Context())
 	shielded, x := wrapped(t, fitted(t, m, testOptions()), m), tape.Input(picture(0, 0), m.Info().Preprocess)
 	if n := testing.AllocsPerRun(5, func() {
 		mark := tape.Mark()
@@ -73,7 +73,7 @@ func TestBinding(t *testing.T) {
 }
 
 func TestMaskOfAnotherWidthIsAnError(t *testing.T) {
-	m := testmodel.ViT(t)
+	m := testmodel.NewViT()
 	s := fitted(t, m, testOptions())
 	s.masks[nn.Site{Kind: nn.FC1}] = nn.NewMask(1, 1000, 0)
 	_, err := nn.Classify(nn.NewTape(t.Context()), wrapped(t, s, m), picture(0, 0))
@@ -84,7 +84,7 @@ func TestFitTakesNoFurtherPairOnceCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	taken := 0
-	_, err := Fit(ctx, testmodel.ViT(t), func(yield func(Pair, error) bool) {
+	_, err := Fit(ctx, testmodel.NewViT(), func(yield func(Pair, error) bool) {
 		for pair, err := range pairsFrom(0, 20) {
 			if taken++; taken == 3 {
 				cancel()
@@ -100,7 +100,7 @@ func TestFitTakesNoFurtherPairOnceCancelled(t *testing.T) {
 }
 
 func TestFitRefusesBadInput(t *testing.T) {
-	m := testmodel.ViT(t)
+	m := testmodel.NewViT()
 	for text, change := range map[string]func(*Options){
 		"percentage":   func(o *Options) { o.Percent = math.NaN() },
 		"α is 1":       func(o *Options) { o.Alpha = 1 },
@@ -143,14 +143,14 @@ func TestLayersAndSitesAreObeyed(t *testing.T) {
 	o.Sites, err = ParseSites([]string{" FC1", "attn.qkv"})
 	noError(t, err)
 	want := []nn.Site{{Kind: nn.QKV}, {Kind: nn.FC1}, {Kind: nn.QKV, Layer: 2}, {Kind: nn.FC1, Layer: 2}}
-	wantClose(t, "sites", want, fitted(t, testmodel.ViT(t), o).sites(), 0)
+	wantClose(t, "sites", want, fitted(t, testmodel.NewViT(), o).sites(), 0)
 	_, err = ParseSites([]string{"c1"})
 	wantError(t, err, "unknown site")
 }
 
 func TestMemoryDoesNotGrowWithPairs(t *testing.T) {
 	var heap []int64
-	_, err := Fit(t.Context(), testmodel.ViT(t), func(yield func(Pair, error) bool) {
+	_, err := Fit(t.Context(), testmodel.NewViT(), func(yield func(Pair, error) bool) {
 		for _, n := range []int64{2, 15} {
 			pairsFrom(0, n)(yield)
 			runtime.GC()
@@ -169,7 +169,7 @@ func TestShuffledKeepsEachTokensCount(t *testing.T) {
 	for _, rule := range []Rule{Union, Channel} {
 		o := testOptions()
 		o.Rule = rule
-		s := fitted(t, testmodel.ViT(t), o)
+		s := fitted(t, testmodel.NewViT(), o)
 		control := s.Shuffled(1)
 		for site, mask := range s.masks {
 			other := control.masks[site]
@@ -196,7 +196,7 @@ func TestShuffledKeepsEachTokensCount(t *testing.T) {
 }
 
 func TestMakePairKeepsIGOsTarget(t *testing.T) {
-	m, tape := testmodel.ViT(t), nn.NewTape(t.Context())
+	m, tape := testmodel.NewViT(), nn.NewTape(t.Context())
 	images, igo := testmodel.Images(8, 1), attack.NewIGO().WithAdam()
 	igo.Steps = 30
 	for _, img := range images {
@@ -255,5 +255,5 @@ func TestUnknownRulesAndObjectivesAreErrors(t *testing.T) {
 	wantError(t, err, "unknown rule 9")
 	o := DefaultAnalyzeOptions()
 	o.Objective = 9
-	wantError(t, o.Validate(testmodel.ViT(t).Info()), "unknown objective 9")
+	wantError(t, o.Validate(testmodel.NewViT().Info()), "unknown objective 9")
 }

@@ -24,7 +24,7 @@ func (m *counting) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 
 func TestSweepEqualsSeparateFits(t *testing.T) {
 	for _, rule := range []Rule{Union, Attribution} {
-		m := &counting{Model: testmodel.ViT(t)}
+		m := &counting{Model: testmodel.NewViT()}
 		o := SweepOptions{Base: testOptions(), Depths: []int{2, 3}, Pairs: []int{1, 3, 9}, Percents: []float64{20}, Alphas: []float32{0}}
 		o.Base.Rule = rule
 		r, err := Sweep(t.Context(), m, pairsFrom(0, 3), pairsFrom(3, 2), o)

@@ -38,7 +38,7 @@ func TestMatchesPyTorch(t *testing.T) {
 }
 
 func TestWarmMapsAllocateNothing(t *testing.T) {
-	m, tape, img := testmodel.ViT(t), nn.NewTape(t.Context()), testmodel.Images(1, 1)[0]
+	m, tape, img := testmodel.NewViT(), nn.NewTape(t.Context()), testmodel.Images(1, 1)[0]
 	var maps rollout.Maps
 	pass := func() {
 		tape.Reset(t.Context())
@@ -57,7 +57,7 @@ type noAttention struct{ nn.Model }
 func (noAttention) Info() nn.Info { return nn.Info{Layers: 3, Sites: nn.Block} }
 
 func TestMissingAttentionFailsTheTape(t *testing.T) {
-	m, tape := testmodel.ViT(t), nn.NewTape(t.Context())
+	m, tape := testmodel.NewViT(), nn.NewTape(t.Context())
 	var maps rollout.Maps
 	for _, depth := range []int{3, 1} { // the second pass must not borrow the first one's layers
 		m.Forward(tape, tape.Zeros(1, 32, 32, 3), nn.Probe{Hook: &maps, Depth: depth})

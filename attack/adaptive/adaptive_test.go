@@ -5,6 +5,7 @@ import (
 	"errors"
 	"image"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/vitshield/vitshield"
@@ -37,8 +38,16 @@ func guardOf(c detect.Config, fpr float64) *detect.Guard {
 }
 
 func presetGuard(name string, fpr float64) *detect.Guard {
-	return guardOf(must(must(detect.PresetByName(name)).Config(detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE()})), fpr)
+	preset := must(detect.PresetByName(name))
+	if preset.NeedsFit() {
+		preset.Learned.Fit = tinyFit()
+	}
+	return guardOf(must(preset.Config(detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE()})), fpr)
 }
+
+var tinyFit = sync.OnceValue(func() *detect.Fit {
+	return must(detect.DefaultLearned().FitOn(context.Background(), testmodel.NewViT(), testmodel.Stream(testmodel.Images(12, 99)), detect.CalibrateOptions{Seed: new(uint64(1))})).Fit
+})
 
 func run(t *testing.T, g *detect.Guard, a attack.Attack, img image.Image, at attack.At) attack.Result {
 	tape := nn.NewTape(t.Context())
@@ -107,7 +116,7 @@ func (coin) Score(e *detect.Evidence) nn.Tensor {
 }
 
 func TestAnImageThatRarelyPassesGetsThroughOnALaterTry(t *testing.T) {
-	g, img := guardOf(detect.Config{Model: testmodel.ViT(t), Detectors: []detect.Detector{coin{}}}, 0.9), testmodel.Images(1, 2)[0]
+	g, img := guardOf(detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{coin{}}}, 0.9), testmodel.Images(1, 2)[0]
 	right := must(g.Check(t.Context(), img)).Label
 	evade := func(label int, all bool) adaptive.Evasion {
 		return must(adaptive.Evade(t.Context(), g, img, label, adaptive.EvadeOptions{All: all, Seed: new(nn.Seed)}))
@@ -132,7 +141,7 @@ func (m masked) Score(e *detect.Evidence) nn.Tensor {
 }
 
 func TestWhatCannotBeAttackedIsAnError(t *testing.T) {
-	m, img := testmodel.ViT(t), testmodel.Images(1, 2)[0]
+	m, img := testmodel.NewViT(), testmodel.Images(1, 2)[0]
 	try := func(a attack.Attack, m nn.Model) error {
 		_, err := attack.Run(nn.NewTape(t.Context()), a, m, img, -1, attack.AtFile)
 		return err
@@ -147,7 +156,7 @@ func TestWhatCannotBeAttackedIsAnError(t *testing.T) {
 	hooked := nn.WithHook(m, nn.HookFunc(nn.FC1, func(_ *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor { return x }))
 	for want, err := range map[string]error{
 		"guard's own model": try(adaptive.NewPGD(g, eps), hooked),
-		"with a Recovery":   try(adaptive.NewCW(g), m),
+		"lists its Views":   try(adaptive.NewCW(g), m),
 		"needs a guard":     try(adaptive.CW{}, m),
 		"number of draws":   try(adaptive.PGD{Guard: g}, m),
 		"above zero":        try(adaptive.NewPGD(g, 0), m),

@@ -10,7 +10,7 @@ import (
 )
 
 // CW is the ViTGuard paper's adaptive attack (its equation 5): [attack.CW], plus the distances between the image and its second
-// views at every layer. The views are the guard's Config.Recovery, drawn anew at each step. It ignores the calibration, and is
+// views at every layer. The views are the guard's Config.Views, drawn anew at each step. It ignores the calibration, and is
 // weaker than [PGD]. Start from [NewCW].
 type CW struct {
 	Guard *detect.Guard
@@ -36,24 +36,28 @@ func (c CW) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int)
 	switch {
 	case !(c.Attention >= 0 && c.CLS >= 0):
 		return fmt.Errorf("the betas must be zero or more, not %g and %g", c.Attention, c.CLS)
-	case config.Recovery == nil || info.Tokens.Prefix == 0:
-		return errors.New("the paper's adaptive attack needs a transformer with a class token, and a guard with a Recovery")
+	case len(config.Views) == 0 || info.Tokens.Prefix == 0:
+		return errors.New("the paper's adaptive attack needs a transformer with a class token, and a guard that lists its Views")
 	}
 	config.Attention = c.Attention > 0
 	var terms []term
-	for layer := range info.Layers {
-		if c.Attention > 0 {
-			terms = append(terms, term{detect.AttentionDistance{View: config.Recovery, Layer: layer}, c.Attention})
-		}
-		if c.CLS > 0 && info.PrefixAt(layer) > 0 {
-			terms = append(terms, term{detect.CLSDistance{View: config.Recovery, Layer: layer}, c.CLS})
+	for _, view := range config.Views {
+		for layer := range info.Layers {
+			if c.Attention > 0 {
+				terms = append(terms, term{detect.AttentionDistance{View: view, Layer: layer}, c.Attention})
+			}
+			if c.CLS > 0 && info.PrefixAt(layer) > 0 {
+				terms = append(terms, term{detect.CLSDistance{View: view, Layer: layer}, c.CLS})
+			}
 		}
 	}
 	c.Base.Penalised = func(t *nn.Tape, input nn.Tensor) (logits, penalty nn.Tensor) {
 		e := config.Evidence(t, input)
 		// The deepest pass comes first, so that it is the only one.
-		if terms != nil && !e.View(config.Recovery, 0).Image.Tracked() {
-			t.Fail(fmt.Errorf("the guard's second view: %w", nn.ErrNotDifferentiable))
+		for _, view := range config.Views {
+			if terms != nil && !e.View(view, 0).Image.Tracked() {
+				t.Fail(fmt.Errorf("the guard's second view: %w", nn.ErrNotDifferentiable))
+			}
 		}
 		penalty = t.Zeros(1)
 		for _, term := range terms {

@@ -35,7 +35,7 @@ func writtenLabels(t *testing.T, dir string) map[string]int {
 }
 
 func TestAttackWritesWhatItReports(t *testing.T) {
-	model, out := savedModel(t, testmodel.ViT(t)), filepath.Join(t.TempDir(), "new", "folder")
+	model, out := savedModel(t, testmodel.NewViT()), filepath.Join(t.TempDir(), "new", "folder")
 	labelled, bare := savedImages(t, testmodel.Images(1, 1)), savedImages(t, testmodel.Images(2, 2))
 	wrong := (int(invoke(t, "classify", "--json", "--model", model, labelled).objects()[0]["label"].(float64)) + 1) % 10
 	noError(t, os.WriteFile(filepath.Join(labelled, labelsName), fmt.Appendf(nil, "file,label\n00.png,%d\n", wrong), 0o600))
@@ -67,7 +67,7 @@ func TestInputsWithOneBaseNameGetAPNGFileEach(t *testing.T) {
 		noError(t, errors.Join(jpeg.Encode(&file, img, nil), os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, file.Bytes(), 0o600)))
 	}
 	written := map[string]bool{}
-	for _, line := range invoke(t, "attack", "--json", "--method", "fgsm", "--model", savedModel(t, testmodel.ViT(t)), "--out", out, root).want(0).objects() {
+	for _, line := range invoke(t, "attack", "--json", "--method", "fgsm", "--model", savedModel(t, testmodel.NewViT()), "--out", out, root).want(0).objects() {
 		clean, cleanErr := pixels.Open(line["path"].(string))
 		file, err := os.ReadFile(line["out"].(string))
 		noError(t, errors.Join(cleanErr, err))
@@ -94,7 +94,7 @@ func TestAnImageThatCannotBeWrittenLeavesNoRow(t *testing.T) {
 }
 
 func TestAttackLabelsAreRightBeforeTheEnd(t *testing.T) {
-	args := []string{"attack", "--json", "--model", savedModel(t, testmodel.ViT(t)), "--out", t.TempDir(), "-"}
+	args := []string{"attack", "--json", "--model", savedModel(t, testmodel.NewViT()), "--out", t.TempDir(), "-"}
 	photo := filepath.Join(savedImages(t, testmodel.Images(1, 1)), "00.png")
 	stdin, questions := io.Pipe()
 	answers, stdout := io.Pipe()
@@ -118,7 +118,7 @@ func TestAttackLabelsAreRightBeforeTheEnd(t *testing.T) {
 }
 
 func TestEveryAttackRunsByName(t *testing.T) {
-	model, photos := savedModel(t, testmodel.ViT(t)), savedImages(t, testmodel.Images(1, 1))
+	model, photos := savedModel(t, testmodel.NewViT()), savedImages(t, testmodel.Images(1, 1))
 	modules := filepath.Join(t.TempDir(), "modules.safetensors")
 	invoke(t, "train", "tr", "--surrogate", model, "--out", modules, photos).want(0, "from 1 images")
 	invoke(t, "train", "tr", "--surrogate", model, "--out", modules, photos).want(statusError, "won't replace")

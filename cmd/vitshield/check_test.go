@@ -65,17 +65,19 @@ func TestABadImageGetsALineAndTheOthersGoOn(t *testing.T) {
 func TestBadSettingsNameTheirCause(t *testing.T) {
 	guard, dir := calibratedFlags(t, "5%"), savedImages(t, testmodel.Images(3, 2))
 	model, photo, out := guard[:2], filepath.Join(dir, "00.png"), filepath.Join(t.TempDir(), "new.json")
-	pointer := savedModel(t, testmodel.ViT(t))
+	pointer := savedModel(t, testmodel.NewViT())
 	noError(t, os.WriteFile(filepath.Join(pointer, "model.safetensors"), []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"), 0o666))
 	for cause, args := range map[string][]string{
 		"vitshield calibrate --model":  with(model, "check", dir),
 		"99 or more":                   with(model, "calibrate", "--out", out, dir),
+		"needs 99 or more":             with(model, "calibrate", "--quick", "--out", out, dir),
+		"400 or more":                  with(model, "calibrate", "--out", out, dir),
 		"won't replace":                with(model, "calibrate", "--out", photo, dir),
 		"no folder":                    with(model, "calibrate", "--out", filepath.Join(out, "c.json"), dir),
 		"setting of --preset vitguard": with(model, "calibrate", "--masks", "3", "--out", out, dir),
 		"not int8":                     with(guard, "check", "--precision", "int8", dir),
 		"preset default, not vitguard": with(guard, "check", "--preset", "vitguard", dir),
-		"it is the input":              with(guard, "explain", "--out", photo, photo),
+		"it is an input":               with(guard, "explain", "--out", photo, photo),
 		"end its name in .png":         with(guard, "explain", "--out", out, photo),
 		"3 images":                     with(guard, "explain", "--out", out+".png", dir),
 		"not empty":                    with(guard, "pack", "--out", dir),
@@ -92,7 +94,7 @@ func TestBadSettingsNameTheirCause(t *testing.T) {
 }
 
 func TestCalibrationCarriesItsSettings(t *testing.T) {
-	models := []string{"--model", savedModel(t, testmodel.ViT(t)), "--mae", savedModel(t, testmodel.MAE(t)), "--fpr", "0.9"}
+	models := []string{"--model", savedModel(t, testmodel.NewViT()), "--mae", savedModel(t, testmodel.NewMAE()), "--fpr", "0.9"}
 	dir, file := savedImages(t, testmodel.Images(3, 1)), filepath.Join(t.TempDir(), "c.json")
 	invoke(t, with(models, "calibrate", "--preset", "vitguard", "--cls=false", "--layer", "1", "--out", file, dir)...).want(0)
 	scores := invoke(t, with(models, "check", "--json", "--calibration", file, dir)...).objects()[0]["scores"]
@@ -100,7 +102,7 @@ func TestCalibrationCarriesItsSettings(t *testing.T) {
 }
 
 func TestACoProcessIsAnsweredLineByLine(t *testing.T) {
-	dir, model := savedImages(t, testmodel.Images(3, 2)), savedModel(t, testmodel.ViT(t))
+	dir, model := savedImages(t, testmodel.Images(3, 2)), savedModel(t, testmodel.NewViT())
 	stdin, ask := io.Pipe()
 	answers, stdout := io.Pipe()
 	ctx, interrupt := context.WithCancel(t.Context())
@@ -149,4 +151,22 @@ func TestAFileNameCannotForgeARow(t *testing.T) {
 	if row := (checked{Path: "a.png\nok \x1b[2K"}).row(); strings.ContainsAny(row, "\n\x1b") || !strings.HasPrefix(row, "FLAGGED") {
 		t.Errorf("row = %q", row)
 	}
+}
+
+func TestCalibrateFitsAndLendsItsFit(t *testing.T) {
+	if testing.Short() {
+		t.Skip("a fit makes 900 attacks")
+	}
+	model, dir, out := savedModel(t, testmodel.NewViT()), savedImages(t, testmodel.Images(112, 1)), t.TempDir()
+	fitted, strict := filepath.Join(out, "default.json"), filepath.Join(out, "strict.json")
+	with := func(args ...string) invocation {
+		return invoke(t, append(args, "--model", model, "--fpr", "25%", "--seed", "1", dir)...)
+	}
+	with("calibrate", "--fit-surrogate", model, "--out", fitted).want(0, "from 12 images, and a fit on 100 others")
+	with("calibrate", "--preset", "strict", "--precision", "int8", "--fit-of", fitted, "--out", strict).want(0, "from 12 images, and a fit on 100 others")
+	line := with("check", "--json", "--precision", "int8", "--calibration", strict).want(1).objects()[0]
+	if scores, _ := line["scores"].(map[string]any); scores["learned"] == nil || scores["dissent"] == nil {
+		t.Errorf("got %v", line)
+	}
+	with("calibrate", "--preset", "vitguard", "--mae", savedModel(t, testmodel.NewMAE()), "--fit-of", fitted, "--out", strict).want(statusError, "no use for a fit")
 }

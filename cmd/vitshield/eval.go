@@ -28,6 +28,7 @@ type evaluation struct {
 	plan               spec.Plan // as the flags have it
 	budgets, reference []string
 	place, shard       string
+	surrogates         *[]string
 	run                eval.Options
 }
 
@@ -55,6 +56,7 @@ A SPEC is kind or kind:key=value,key=value; repeat a key to sweep it, and a flag
 	}
 	a.presetFlags(cmd)
 	e, flags := &evaluation{app: a, cmd: cmd, out: outFlag(cmd, "the `folder` for report.html and results.json")}, cmd.Flags()
+	e.surrogates = surrogatesFlag(cmd)
 	flags.Lookup("preset").Usage = "measure this preset alone: short for --detector"
 	flags.Lookup("fpr").Usage = "the rate of false alarms to report first (default 1%, or 5% with too few images)"
 	for _, l := range e.plan.Lists() {
@@ -82,12 +84,13 @@ var evalUsage = map[string]string{
 	"detector":           "a detector's `spec`; the summary is about the first (default the presets default and vitguard)",
 	"defence":            "a defence's `spec` (default jpeg)",
 	"fit-attack":         "the `spec` of an attack that kdbu, lid and mscn learn from (default fgsm and pgd)",
-	"test-images":        "the most clean images to test on (default 100 to 300, by the model's size)",
+	"test-images":        "the most clean images to test on (default 100 to 200, by the model's size)",
 	"calibration-images": "the most images to calibrate on (default 299)",
-	"fit-images":         "the most images for detectors that learn (default 200)",
-	"attack-images":      "test images to take for each attack; 0 is all (default 15 to 50, or all with --successes)",
-	"harmless-images":    "test images to check after JPEG, blur and noise (default 30 to 100)",
+	"fit-images":         "the most images for detectors that learn (default 150)",
+	"attack-images":      "test images to take for each attack; 0 is all (default 15 to 35, or all with --successes)",
+	"harmless-images":    "test images to check after JPEG, blur, noise, low light and shrinking (default 30 to 40)",
 	"timed-images":       "test images to time each detector on (default 9)",
+	"recovered-images":   "successes of each attack for which the first detector's recovered label is checked (default 10)",
 	"successes":          "stop each attack once it has fooled the model this often (default never)",
 	"tries":              "times that an attacker may send an image (default 10, and 100 for adaptive attacks)",
 }

@@ -14,7 +14,8 @@ import (
 )
 
 func evalArgs(t *testing.T, images int) []string {
-	return []string{"eval", "--model", savedModel(t, testmodel.ViT(t)), "--mae", savedModel(t, testmodel.MAE(t)), savedImages(t, testmodel.Images(images, 1))}
+	return []string{"eval", "--model", savedModel(t, testmodel.NewViT()), "--mae", savedModel(t, testmodel.NewMAE()),
+		"--fit-surrogate", "none", "--fit-images", "3", savedImages(t, testmodel.Images(images, 1))}
 }
 
 func evalResults(t *testing.T, out string) *eval.Results {
@@ -25,7 +26,7 @@ func evalResults(t *testing.T, out string) *eval.Results {
 
 func TestEvalRunsItsOwnSuite(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "new")
-	invoke(t, append(evalArgs(t, 20), "--out", out)...).want(0, "False alarms", "Worst attack", "5% false alarms, not 1%", reportName)
+	invoke(t, append(evalArgs(t, 23), "--out", out)...).want(0, "False alarms", "Worst attack", "5% false alarms, not 1%", reportName)
 	r := evalResults(t, out)
 	if len(r.Guards) != 2 || r.Guards[0].Milliseconds == 0 || !slices.ContainsFunc(r.Attacks, func(a eval.AttackResult) bool { return a.Against == "default" && len(a.Retries) == 3 }) {
 		t.Errorf("got the detectors %+v, and no adaptive attack with 1, 10 and 100 tries", r.Guards)
@@ -33,7 +34,7 @@ func TestEvalRunsItsOwnSuite(t *testing.T) {
 }
 
 func TestEvalShardsMerge(t *testing.T) {
-	args := append(evalArgs(t, 24), "--timed-images", "0", "--harmless-images", "1", "--defence", "none", "--preset", "default", "--tries", "2",
+	args := append(evalArgs(t, 27), "--timed-images", "0", "--harmless-images", "1", "--defence", "none", "--preset", "default", "--tries", "2",
 		"--attack", "pgd:steps=2", "--attack", "adaptive:variant=cw,steps=1,beta-cls=0.1", "--attack", "igo:steps=1,images=1", "--eps", "8/255,32/255")
 	whole, merged, parts := t.TempDir(), t.TempDir(), []string{t.TempDir(), t.TempDir()}
 	with := func(more ...string) invocation { return invoke(t, slices.Concat(args, more)...) }
@@ -89,7 +90,7 @@ func TestEvalRefusals(t *testing.T) {
 }
 
 func TestEvalPutsAShieldOnTheModelOrBesideIt(t *testing.T) {
-	args, out, shield := evalArgs(t, 22), t.TempDir(), filepath.Join(t.TempDir(), "tiny.shield")
+	args, out, shield := evalArgs(t, 25), t.TempDir(), filepath.Join(t.TempDir(), "tiny.shield")
 	invoke(t, "shield", "fit", "--model", args[2], "--method", "fgsm", "--eps", "64/255", "--out", shield, savedImages(t, testmodel.Images(4, 2))).want(0)
 	args = append(args, "--out", out, "--attack", "fgsm", "--preset", "default", "--tries", "1")
 	invoke(t, slices.Concat(args, []string{"--defence", "shield:file=" + shield, "--defence", "shield:random=1,file=" + shield})...).want(0)

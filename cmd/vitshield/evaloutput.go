@@ -20,9 +20,6 @@ const reportName, resultsName, workName = "report.html", "results.json", "work"
 
 // checkFolders settles the folders, and refuses any that would replace a stranger's file or be read as input by the next run.
 func (e *evaluation) checkFolders(inputs []string) error {
-	if *e.out == "" {
-		return errors.New("--out: name a folder")
-	}
 	if e.run.Work == "" {
 		e.run.Work = filepath.Join(*e.out, workName)
 	}

@@ -62,6 +62,7 @@ func (e *evaluation) suite(ctx context.Context) (s eval.Suite, err error) {
 		Model:      model,
 		Attack:     func(s spec.Spec) (eval.Attack, error) { return e.attackOf(ctx, model, s) },
 		Classifier: func(name string) (nn.Model, error) { return e.openSurrogate(ctx, name) },
+		Surrogates: func() ([]nn.Model, error) { return e.openSurrogates(ctx, *e.surrogates) },
 		Saliency: func(name string) (nn.Model, error) {
 			return e.openSurrogate(ctx, cmp.Or(name, e.options.Saliency, vitshield.DefaultSaliency))
 		},

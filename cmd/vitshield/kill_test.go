@@ -53,7 +53,7 @@ func (c child) kill() {
 }
 
 func TestAKilledAttackLeavesWholeImagesWithTheirLabels(t *testing.T) {
-	model, photos := savedModel(t, testmodel.ViT(t)), savedImages(t, testmodel.Images(40, 1))
+	model, photos := savedModel(t, testmodel.NewViT()), savedImages(t, testmodel.Images(40, 1))
 	for answers := 1; answers <= 5; answers++ {
 		out := t.TempDir()
 		c := startChild(t, "attack", "--json", "--method", "fgsm", "--model", model, "--out", out, photos)
@@ -103,7 +103,7 @@ func TestASignalDuringTrainingLeavesNoCheckpoint(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("needs signals")
 	}
-	model, photos := savedModel(t, testmodel.MAE(t)), savedImages(t, testmodel.Images(3, 1))
+	model, photos := savedModel(t, testmodel.NewMAE()), savedImages(t, testmodel.Images(3, 1))
 	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
 		out := filepath.Join(t.TempDir(), "mae")
 		c := startChild(t, "train", "mae", "--mae", model, "--epochs", "1000000", "--out", out, photos)

@@ -28,7 +28,7 @@ func writingCommands(parent *cobra.Command) (names []string) {
 
 // workingFolder fills a new working folder with inputs of every kind, and returns arguments for each command that has --out.
 func workingFolder(t *testing.T) map[string]string {
-	model, painter, pets := savedModel(t, testmodel.ViT(t)), savedModel(t, testmodel.MAE(t)), petFolders(t)
+	model, painter, pets := savedModel(t, testmodel.NewViT()), savedModel(t, testmodel.NewMAE()), petFolders(t)
 	t.Chdir(t.TempDir())
 	for name, from := range map[string]string{"model": model, "mae": painter, "pets": pets} {
 		noError(t, os.CopyFS(name, os.DirFS(from)))
@@ -36,15 +36,15 @@ func workingFolder(t *testing.T) map[string]string {
 	const guard, quick = " --model model --fpr 20% --calibration calibration.png", " --method fgsm --pairs 2"
 	for _, line := range []string{
 		"shield fit --model model --out a.shield pets" + quick,
-		"calibrate --model model --fpr 20% --out calibration.png pets",
-		"calibrate --model model --fpr 20% --shield a.shield --out shielded.json pets",
+		"calibrate --quick --model model --fpr 20% --out calibration.png pets",
+		"calibrate --quick --model model --fpr 20% --shield a.shield --out shielded.json pets",
 		"pack --model model --fpr 20% --shield a.shield --calibration shielded.json --out bundle",
 	} {
 		invoke(t, strings.Fields(line)...).want(0)
 	}
 	commands := map[string]string{
 		"attack":           "--model model --method fgsm pets",
-		"calibrate":        "--model model --fpr 20% --shield a.shield pets",
+		"calibrate":        "--quick --model model --fpr 20% --shield a.shield pets",
 		"demo":             guard,
 		"eval":             "--model model --attack fgsm --detector default pets",
 		"explain":          "pets/cat/0.png" + guard,

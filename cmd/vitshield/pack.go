@@ -81,7 +81,7 @@ func (a *app) compareWithF32(ctx context.Context, model nn.Model, paths []string
 		same bool
 		err  error
 	}
-	bar, tapes := a.imageProgress("comparing with f32", paths), newTapes()
+	bar, tapes := a.imageProgress(ctx, "comparing with f32", paths), newTapes()
 	defer bar.clear()
 	report.Agree = new(0)
 	for c := range par.Ordered(len(tapes), a.images(ctx, paths), func(worker int, img image.Image, err error) comparison {

@@ -19,7 +19,7 @@ type shieldBench struct {
 }
 
 func newShieldBench(t *testing.T) shieldBench {
-	b := shieldBench{t, savedModel(t, testmodel.ViT(t)), savedImages(t, testmodel.Images(6, 1)), filepath.Join(t.TempDir(), "attacked")}
+	b := shieldBench{t, savedModel(t, testmodel.NewViT()), savedImages(t, testmodel.Images(6, 1)), filepath.Join(t.TempDir(), "attacked")}
 	invoke(t, "attack", "--model", b.model, "--eps", "1/255", "--at", "input", "--out", b.attacked, b.clean).want(0)
 	return b
 }

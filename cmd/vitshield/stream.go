@@ -41,10 +41,10 @@ func (a *app) listSamples(ctx context.Context, paths []string, o dataset.Options
 }
 
 // imageProgress returns a bar over the images under the paths. They are counted only if the bar can be shown.
-func (a *app) imageProgress(what string, paths []string) progress {
+func (a *app) imageProgress(ctx context.Context, what string, paths []string) progress {
 	total := int64(0)
 	if a.onTerminal() && !slices.Contains(paths, "-") {
-		for range dataset.Walk(paths, dataset.Options{}) { //nolint:errcheck // the real walk reports them
+		for range dataset.Walk(paths, dataset.Options{Context: ctx}) { //nolint:errcheck // the real walk reports them
 			total++
 		}
 	}
@@ -53,20 +53,7 @@ func (a *app) imageProgress(what string, paths []string) progress {
 
 // images yields the decoded images under the paths.
 func (a *app) images(ctx context.Context, paths []string) iter.Seq2[image.Image, error] {
-	return func(yield func(image.Image, error) bool) {
-		for sample, err := range a.walk(ctx, paths, dataset.Options{}) {
-			var img image.Image
-			if err == nil {
-				img, err = sample.Open()
-			}
-			if !yield(img, err) {
-				return
-			}
-		}
-		if err := ctx.Err(); err != nil {
-			yield(nil, err)
-		}
-	}
+	return dataset.Images(paths, a.walkOptions(ctx, dataset.Options{}))
 }
 
 // An imageJob is a command that prints one line for each image.
@@ -88,7 +75,7 @@ func eachImage[R result](ctx context.Context, a *app, paths []string, job imageJ
 		answer R
 		err    error
 	}
-	bar := a.imageProgress(job.verb, paths)
+	bar := a.imageProgress(ctx, job.verb, paths)
 	defer bar.clear()
 	if err := a.printTable(job.header); err != nil {
 		return err

@@ -24,7 +24,7 @@ func petFolders(t *testing.T) string {
 
 func TestTrainHeadThenClassifier(t *testing.T) {
 	pets, head, tuned := petFolders(t), filepath.Join(t.TempDir(), "new", "head"), t.TempDir()
-	invoke(t, "train", "head", "--model", savedModel(t, testmodel.ViT(t)), "--out", head, "--holdout", "20%", pets).
+	invoke(t, "train", "head", "--model", savedModel(t, testmodel.NewViT()), "--out", head, "--holdout", "20%", pets).
 		want(0, "2 are set aside", "from 8 images; on 2 that it didn't see, the accuracy is")
 	result := invoke(t, "train", "classifier", "--model", head, "--out", tuned, "--epochs", "1", "--eps", "2/255", "--steps", "1", "--json", pets).want(0).objects()[0]
 	if result["classes"] != 2.0 || result["test_images"] != 1.0 || result["adversarial_accuracy"] == nil {
@@ -36,7 +36,7 @@ func TestTrainHeadThenClassifier(t *testing.T) {
 }
 
 func TestTrainKeepsClassesOnRequest(t *testing.T) {
-	invoke(t, "train", "classifier", "--model", savedModel(t, testmodel.ViT(t)), "--keep-classes", "--epochs", "1", "--out", t.TempDir(), petFolders(t)).
+	invoke(t, "train", "classifier", "--model", savedModel(t, testmodel.NewViT()), "--keep-classes", "--epochs", "1", "--out", t.TempDir(), petFolders(t)).
 		want(0, "over 10 classes")
 }
 
@@ -66,7 +66,7 @@ func (c cancelOn) Write(p []byte) (int, error) {
 
 func TestTrainResumesAfterAnInterrupt(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "mae")
-	args := []string{"train", "mae", "--mae", savedModel(t, testmodel.MAE(t)), "--out", out, savedImages(t, testmodel.Images(3, 1))}
+	args := []string{"train", "mae", "--mae", savedModel(t, testmodel.NewMAE()), "--out", out, savedImages(t, testmodel.Images(3, 1))}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	if status := run(ctx, args, nil, cancelOn{"", cancel}, cancelOn{"step 1 of 3", cancel}); status != statusError {
@@ -82,7 +82,7 @@ func TestTrainResumesAfterAnInterrupt(t *testing.T) {
 }
 
 func TestTrainRefuses(t *testing.T) {
-	model, pets := savedModel(t, testmodel.ViT(t)), petFolders(t)
+	model, pets := savedModel(t, testmodel.NewViT()), petFolders(t)
 	for want, args := range map[string][]string{
 		model:           {"head", "--model", model, "--out", model, pets},
 		"has no label":  {"head", "--model", model, filepath.Join(pets, "cat")},

@@ -56,7 +56,7 @@ func (c *counted) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 }
 
 func TestSupervisedDetectorsNeedOnePassAndLearn(t *testing.T) {
-	ctx, m, images := t.Context(), &counted{Model: testmodel.ViT(t)}, testmodel.Images(50, 1)
+	ctx, m, images := t.Context(), &counted{Model: testmodel.NewViT()}, testmodel.Images(50, 1)
 	attacked := fgsm(t, m.Model, images[20:])
 	r := must(NewReference(ctx, m, stream(images[:20])))
 	clean, bad := must(r.Measure(ctx, stream(images[20:]), 1)), must(r.Measure(ctx, stream(attacked), 1))
@@ -107,7 +107,7 @@ func TestSupervisedDetectorsNeedOnePassAndLearn(t *testing.T) {
 func second[T any](_ T, err error) error { return err }
 
 func TestReconstructorsLearn(t *testing.T) {
-	ctx, m, images := t.Context(), testmodel.ViT(t), testmodel.Images(21, 2)
+	ctx, m, images := t.Context(), testmodel.NewViT(), testmodel.Images(21, 2)
 	for name, train := range map[string]func(steps int) detect.Restorer{
 		"autoencoder": func(steps int) detect.Restorer {
 			return must(TrainAutoencoder(ctx, m, stream(images[1:]), TrainOptions{Steps: steps})).View
@@ -133,10 +133,10 @@ func TestReconstructorsLearn(t *testing.T) {
 
 // The score must be lower a step against the gradient than a step along it, even where the gradient is approximate.
 func TestEveryDetectorCalibratesAndHasAGradient(t *testing.T) {
-	ctx, m, images := t.Context(), testmodel.ViT(t), testmodel.Images(30, 3)
+	ctx, m, images := t.Context(), testmodel.NewViT(), testmodel.Images(30, 3)
 	r, attacked := must(NewReference(ctx, m, stream(images[:12]))), fgsm(t, m, images[12:21])
 	clean, bad := must(r.Measure(ctx, stream(images[12:20]), 1)), must(r.Measure(ctx, stream(attacked[:8]), 1))
-	view, brief := mae.Recovery{Model: testmodel.MAE(t), Ratio: 0.5, Masks: 2}, TrainOptions{Steps: 2}
+	view, brief := mae.Recovery{Model: testmodel.NewMAE(), Ratio: 0.5, Masks: 2}, TrainOptions{Steps: 2}
 	c := detect.Config{Model: m, Rule: detect.Vote(2), Detectors: []detect.Detector{
 		must(r.FitKDBU(ctx, clean, bad)), must(r.FitLID(ctx, clean, bad)), must(r.FitMSCN(ctx, clean, bad)),
 		must(TrainAutoencoder(ctx, m, stream(images[:2]), brief)), must(TrainGAN(ctx, m, stream(images[:2]), brief)),
@@ -166,7 +166,7 @@ func TestEveryDetectorCalibratesAndHasAGradient(t *testing.T) {
 }
 
 func TestARMROPaintsTheMostAttendedPatches(t *testing.T) {
-	m, tape := testmodel.ViT(t), nn.NewTape(t.Context())
+	m, tape := testmodel.NewViT(), nn.NewTape(t.Context())
 	x, trace, a := tape.Input(testmodel.Images(1, 4)[0], m.Info().Preprocess), tape.Trace(nn.Probs), must(NewARMRO(m))
 	m.Forward(tape, x, nn.Probe{Hook: trace})
 	var received [17]float32
@@ -187,8 +187,8 @@ func TestARMROPaintsTheMostAttendedPatches(t *testing.T) {
 }
 
 func TestLayersComeFromOnePairOfPasses(t *testing.T) {
-	m, images := &counted{Model: testmodel.ViT(t)}, testmodel.Images(6, 5)
-	c := detect.Config{Model: m, Recovery: detect.DefaultWarp()}
+	m, images := &counted{Model: testmodel.NewViT()}, testmodel.Images(6, 5)
+	c := detect.Config{Model: m, Views: []detect.Restorer{detect.DefaultWarp()}}
 	choice := must(ChooseLayer(t.Context(), c, stream(images), stream(fgsm(t, m.Model, images)), 1))
 	if got := m.passes.Load(); got != 24 || len(choice.CLS) != 3 {
 		t.Errorf("%d passes for 12 images gave %+v", got, choice)

@@ -41,17 +41,17 @@ func ScoreLayers(e *detect.Evidence, view detect.Restorer) (LayerScores, error) 
 	return s, e.Tape.Err()
 }
 
-// ChooseLayer picks ViTGuard's layer as its paper does, for a Config's model and Recovery. The attacked images are FGSM's
+// ChooseLayer picks ViTGuard's layer as its paper does, for a Config's model and the first of its Views. The attacked images are FGSM's
 // successes, and neither set may calibrate or test the guard. The seed fixes the second views.
 func ChooseLayer(ctx context.Context, c detect.Config, clean, attacked Images, seed uint64) (LayerChoice, error) {
-	if c.Model == nil || c.Recovery == nil {
-		return LayerChoice{}, errors.New("choosing a layer needs a model, and a Recovery to make its second views")
+	if c.Model == nil || len(c.Views) == 0 {
+		return LayerChoice{}, errors.New("choosing a layer needs a model, and a second view in Views")
 	}
 	c.Attention = true
 	var sets [2][]LayerScores
 	for i, images := range []Images{clean, attacked} {
 		var err error
-		sets[i], err = mapImages(ctx, c, images, seed, func(e *detect.Evidence) (LayerScores, error) { return ScoreLayers(e, c.Recovery) })
+		sets[i], err = mapImages(ctx, c, images, seed, func(e *detect.Evidence) (LayerScores, error) { return ScoreLayers(e, c.Views[0]) })
 		if err != nil {
 			return LayerChoice{}, err
 		}

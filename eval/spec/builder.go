@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/nn"
@@ -19,6 +20,8 @@ type Builder struct {
 	Saliency func(name string) (nn.Model, error)
 	// Classifier opens a model that stands as a defence.
 	Classifier func(name string) (nn.Model, error)
+	// Surrogates, if set, opens the models that a preset learns transferred attacks from.
+	Surrogates func() ([]nn.Model, error)
 	// Attack fills in the Method or Adapt of an attack, and its Settings.
 	Attack func(s Spec) (eval.Attack, error)
 
@@ -26,6 +29,9 @@ type Builder struct {
 	saliency map[string]nn.Model
 	lessons  lessons
 	plan     Plan
+	// fit is the presets' learned score, made from the images of fitting.
+	fit     *detect.Fit
+	fitting *eval.Fitting
 }
 
 // Build returns a suite that lacks only its images, place, seed and rate.

@@ -23,8 +23,8 @@ func Default(info nn.Info) Plan {
 		},
 		Defences:   []string{"jpeg"},
 		FitAttacks: []string{"fgsm", "pgd"},
-		Sizes:      eval.Sizes{Fit: 200, Calibration: 299, Test: scaled(300, 100), Harmless: scaled(100, 30), Timed: 9},
-		Images:     scaled(50, 15),
+		Sizes:      eval.Sizes{Fit: 150, Calibration: 299, Test: scaled(200, 100), Harmless: scaled(40, 30), Timed: 9, Recovered: 10},
+		Images:     scaled(35, 15),
 	}
 	if info.Tokens.Prefix > 0 {
 		p.Detectors = append(p.Detectors, "vitguard")

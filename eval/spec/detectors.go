@@ -17,7 +17,7 @@ import (
 
 // DetectorKinds lists the kinds of detector, the presets first.
 func DetectorKinds() []string {
-	return append(detect.PresetNames(), strings.Fields("vitguard-i vitguard-ii reconstruction divergence squeezing armro dae gan kdbu lid mscn vote")...)
+	return append(detect.PresetNames(), strings.Fields("calibrated regrid vitguard-i vitguard-ii reconstruction divergence squeezing armro dae gan kdbu lid mscn vote")...)
 }
 
 // guards builds one detector, or one for each layer under layer=all.
@@ -63,28 +63,18 @@ func (b *Builder) guard(r *reader) (g eval.Guard, err error) {
 		g, err = b.supervised(r.Kind)
 	case "vote":
 		g, err = b.vote(r)
+	case "regrid":
+		g.Config, err = detect.DefaultRegrid().Config(b.Model)
+	case "calibrated":
+		g, err = b.calibrated(r)
 	default:
-		g.Config, err = b.preset(r)
+		g, err = b.preset(r)
 	}
 	return g, err
 }
 
 func (b *Builder) alone(d detect.Detector) detect.Config {
 	return detect.Config{Model: b.Model, Detectors: []detect.Detector{d}}
-}
-
-func (b *Builder) preset(r *reader) (detect.Config, error) {
-	preset, err := detect.PresetByName(r.Kind)
-	if err != nil {
-		return detect.Config{}, fmt.Errorf("unknown kind: use one of %s", strings.Join(DetectorKinds(), ", "))
-	}
-	models := detect.Models{Classifier: b.Model}
-	if preset.NeedsMAE() {
-		if models.MAE, err = cached(b.maes, r.text("mae", ""), b.MAE); err != nil {
-			return detect.Config{}, err
-		}
-	}
-	return preset.Config(models)
 }
 
 func (b *Builder) vitguard(r *reader, s detect.ViTGuard) (_ detect.Config, err error) {
@@ -148,6 +138,7 @@ func (b *Builder) vote(r *reader) (g eval.Guard, err error) {
 				}
 			}
 			joint.Detectors, joint.Attention = append(joint.Detectors, m.Config.Detectors...), joint.Attention || m.Config.Attention
+			joint.Views, joint.Patches = append(joint.Views, m.Config.Views...), joint.Patches || m.Config.Patches
 			joint.Recovery = cmp.Or(joint.Recovery, m.Config.Recovery)
 		}
 		return joint, nil

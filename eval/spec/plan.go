@@ -34,7 +34,7 @@ type Count struct {
 func (p *Plan) Counts() []Count {
 	return []Count{
 		{"test-images", &p.Sizes.Test}, {"calibration-images", &p.Sizes.Calibration}, {"fit-images", &p.Sizes.Fit},
-		{"harmless-images", &p.Sizes.Harmless}, {"timed-images", &p.Sizes.Timed},
+		{"harmless-images", &p.Sizes.Harmless}, {"timed-images", &p.Sizes.Timed}, {"recovered-images", &p.Sizes.Recovered},
 		{"attack-images", &p.Images}, {"successes", &p.Successes}, {"tries", &p.Tries},
 	}
 }

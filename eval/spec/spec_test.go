@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"image"
 	"log"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/eval/spec"
 	"github.com/vitshield/vitshield/internal/testmodel"
@@ -45,7 +47,12 @@ func TestEveryKindRuns(t *testing.T) {
 		Attacks: []string{"fgsm"}, FitAttacks: []string{"fgsm"}, Tries: 1, Sizes: eval.Sizes{Fit: 24, Calibration: 4, Test: 3},
 		Defences: []string{"jpeg:quality=80", "smoothing:draws=12", "model:name=other", "armro"},
 	}
-	settings := map[string]string{"dae": ":steps=2", "gan": ":steps=2", "vote": ":of=default+mscn,k=2"}
+	stored, file := detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}, filepath.Join(t.TempDir(), "calibration.json")
+	calibration, err := stored.Calibrate(t.Context(), detect.Models{Classifier: b.Model}, testmodel.Stream(testmodel.Images(9, 2)), detect.CalibrateOptions{FPR: 0.2})
+	if err != nil || calibration.Save(file) != nil {
+		t.Fatal("no calibration was saved: ", err)
+	}
+	settings := map[string]string{"calibrated": ":file=" + file, "dae": ":steps=2", "gan": ":steps=2", "vote": ":of=default+mscn,k=2"}
 	for _, kind := range spec.DetectorKinds() {
 		plan.Detectors = append(plan.Detectors, kind+settings[kind])
 	}

@@ -6,8 +6,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"image"
-	"iter"
 	"log"
 	"os"
 
@@ -52,23 +50,9 @@ func newGuard(ctx context.Context, checkpoint, cleanFolder string) (*detect.Guar
 	config.Detectors, config.Rule = append(config.Detectors, blur{factor: 2}), detect.Any
 
 	// A service would do this once, and keep the result with Calibration.Save and detect.OpenCalibration.
-	calibration, err := detect.Calibrate(ctx, config, images(cleanFolder), detect.CalibrateOptions{})
+	calibration, err := detect.Calibrate(ctx, config, dataset.Images([]string{cleanFolder}, dataset.Options{}), detect.CalibrateOptions{})
 	if err != nil {
 		return nil, err
 	}
 	return detect.New(config, calibration, detect.Options{})
-}
-
-func images(folder string) iter.Seq2[image.Image, error] {
-	return func(yield func(image.Image, error) bool) {
-		for sample, err := range dataset.Walk([]string{folder}, dataset.Options{}) {
-			var img image.Image
-			if err == nil {
-				img, err = sample.Open()
-			}
-			if !yield(img, err) {
-				return
-			}
-		}
-	}
 }

@@ -14,7 +14,7 @@ import (
 
 // tinyModelAndPhotos stands in for a real model and its test set. The model is untrained, so its own answers serve as the labels.
 func tinyModelAndPhotos(t *testing.T) (checkpoint, photos string) {
-	model, images, labels := testmodel.ViT(t), testmodel.Images(20, 1), []byte("file,label\n")
+	model, images, labels := testmodel.NewViT(), testmodel.Images(20, 1), []byte("file,label\n")
 	for i, img := range images {
 		answer, err := nn.Classify(nn.NewTape(t.Context()), model, img)
 		fixture.Check(t, err)
@@ -35,7 +35,7 @@ func (m sharpened) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 
 func TestADropThatCleanAccuracyHidesIsCaught(t *testing.T) {
 	_, photos := tinyModelAndPhotos(t)
-	a, err := measure(t.Context(), sharpened{testmodel.ViT(t)}, photos)
+	a, err := measure(t.Context(), sharpened{testmodel.NewViT()}, photos)
 	fixture.Check(t, err)
 	t.Log(a)
 	if a.clean < a.images*9/10 || !a.tooLow() {

@@ -12,8 +12,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"image"
-	"iter"
 	"log"
 	"os"
 
@@ -60,23 +58,9 @@ func newGuard(ctx context.Context, modelFile, cleanFolder string) (*detect.Guard
 	if err != nil {
 		return nil, err
 	}
-	calibration, err := detect.Calibrate(ctx, config, images(cleanFolder), detect.CalibrateOptions{})
+	calibration, err := detect.Calibrate(ctx, config, dataset.Images([]string{cleanFolder}, dataset.Options{}), detect.CalibrateOptions{})
 	if err != nil {
 		return nil, err
 	}
 	return detect.New(config, calibration, detect.Options{})
-}
-
-func images(folder string) iter.Seq2[image.Image, error] {
-	return func(yield func(image.Image, error) bool) {
-		for sample, err := range dataset.Walk([]string{folder}, dataset.Options{}) {
-			var img image.Image
-			if err == nil {
-				img, err = sample.Open()
-			}
-			if !yield(img, err) {
-				return
-			}
-		}
-	}
 }

@@ -20,7 +20,7 @@ import (
 
 // serve stands in for the other runtime, with the tiny classifier.
 func serve(t *testing.T) *served {
-	model := testmodel.ViT(t)
+	model := testmodel.NewViT()
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /infer", func(w http.ResponseWriter, r *http.Request) {
 		var request message

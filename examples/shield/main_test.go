@@ -19,7 +19,7 @@ func TestShieldIsFittedOnceAndChangesTheModel(t *testing.T) {
 	fixture.Check(t, run(t.Context(), &fitted, model, shield, fixture.Folder(t, testmodel.Images(4, 1)), photoFile))
 	fixture.Check(t, run(t.Context(), &read, model, shield, "no folder is needed now", photoFile))
 
-	bare, err := nn.Classify(nn.NewTape(t.Context()), testmodel.ViT(t), photo[0])
+	bare, err := nn.Classify(nn.NewTape(t.Context()), testmodel.NewViT(), photo[0])
 	fixture.Check(t, err)
 	if got := fitted.String(); got == "" || got != read.String() || got == fmt.Sprintf("%s (%.0f%%)\n", bare.Name, 100*bare.Confidence) {
 		t.Errorf("with the fitted shield %q, with the stored one %q, and with none %+v", got, read.String(), bare)

@@ -44,7 +44,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, detector: &brightness{func(*nn.Tape) {}}}
-	config := detect.Config{Model: testmodel.ViT(t), Detectors: []detect.Detector{r.detector}}
+	config := detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{r.detector}}
 	calibration, err := detect.Calibrate(t.Context(), config, fixture.Clean(19), detect.CalibrateOptions{FPR: 0.05})
 	fixture.Check(t, err)
 	guard, err := detect.New(config, calibration, detect.Options{FPR: 0.05, Workers: 8})
@@ -86,7 +86,7 @@ func (r *rig) hold(n int, body []byte, status int) (release func()) {
 
 func TestScoresGoToTheLogAndNotToTheClient(t *testing.T) {
 	r := newRig(t)
-	want, err := nn.Classify(nn.NewTape(t.Context()), testmodel.ViT(t), image.NewGray(image.Rect(0, 0, 1, 1)))
+	want, err := nn.Classify(nn.NewTape(t.Context()), testmodel.NewViT(), image.NewGray(image.Rect(0, 0, 1, 1)))
 	fixture.Check(t, err)
 	if got := r.post(r.black, http.StatusOK).Body.String(); got != fmt.Sprintf("{\"label\":%d,\"name\":%q}\n", want.Label, want.Name) {
 		t.Errorf("the answer is %s, want the label and name of %+v alone", got, want)

@@ -42,7 +42,7 @@ func Attack(clean, attacked detect.Explanation) image.Image {
 	for i, v := range noise.Pix {
 		noise.Pix[i] = 0.5 + v/peak/2
 	}
-	second := attacked.Views[len(attacked.Views)-1]
+	second := attacked.Views[min(1, len(attacked.Views)-1)]
 	return sheet([]panel{
 		judged("the photograph", clean),
 		{image: noise, title: "+ a perturbation", caption: fmt.Sprintf("at most %.0f/255, shown magnified", 255*peak)},

@@ -2,6 +2,7 @@ package testmodel
 
 import (
 	"image"
+	"iter"
 	"math"
 	"math/rand/v2"
 )
@@ -20,6 +21,17 @@ func Images(n int, seed uint64) []image.Image {
 		images[i] = img
 	}
 	return images
+}
+
+// Stream yields images as a walk over files would.
+func Stream(images []image.Image) iter.Seq2[image.Image, error] {
+	return func(yield func(image.Image, error) bool) {
+		for _, img := range images {
+			if !yield(img, nil) {
+				return
+			}
+		}
+	}
 }
 
 // paintWaves fills a channel with a level plus two slow waves.

@@ -45,12 +45,6 @@ func NewMAE() *mae.Model {
 	return must(mae.New(context.Background(), MAEConfig(), mae.Init(MAEConfig(), 2), nn.LoadOptions{Precision: nn.F32}))
 }
 
-// ViT is NewViT for a test.
-func ViT(testing.TB) *vit.Model { return NewViT() }
-
-// MAE is NewMAE for a test.
-func MAE(testing.TB) *mae.Model { return NewMAE() }
-
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

@@ -8,7 +8,7 @@ import (
 )
 
 func TestLabelsDependOnTheImageAndYieldToPGD(t *testing.T) {
-	m, tape, images := ViT(t), nn.NewTape(t.Context()), Images(40, 1)
+	m, tape, images := NewViT(), nn.NewTape(t.Context()), Images(40, 1)
 	labels, fooled := map[int]int{}, 0
 	for _, img := range images {
 		tape.Reset(t.Context())

@@ -1,13 +1,16 @@
 #!/usr/bin/env bash
-# Section 5.7: the paper's adaptive attack over its betas. ViT-Tiny on Tiny-ImageNet, second layer, one mask.
+# Figure 11: the paper's adaptive attack, with each beta alone against its own detector. ViT-Tiny on Tiny-ImageNet, second layer, one mask.
 . "$(dirname "$0")/common.sh"
-small_head tiny-imagenet vit $vit_tiny
-paper="adaptive:variant=cw,step=0.02,steps=15,images=18,successes=0,tries=10"
-attacks=()
-for beta in 0 1e-3 1; do
-	attacks+=(--attack "$paper,beta-attention=$beta,beta-cls=$beta,as=CW with β = $beta")
+small_models tiny-imagenet 0.06 0.006 0.02
+paper="adaptive:variant=cw,step=0.02,steps=15,images=18,successes=0"
+attacks=(--attack "$paper,beta-attention=0,beta-cls=0,as=plain")
+for beta in 1e-5 1e-3 1e-1 1e1 1e3; do
+	attacks+=(--attack "$paper,beta-attention=$beta,beta-cls=0,against=VG-I,as=attention $beta"
+		--attack "$paper,beta-attention=0,beta-cls=$beta,against=VG-II,as=CLS $beta")
 done
 detectors=()
 vitguard "" layer=1,masks=1
-run adaptive --model "$models/tiny-imagenet-vit" --at input "${attacks[@]}" "${detectors[@]}" \
-	--calibration-images 19 --test-images 70 --calibrate-on "$DATA/tiny-imagenet.zip" "$DATA/tiny-imagenet.zip"
+run adaptive "${attacks[@]}" "${detectors[@]}" "${data[@]}" --calibration-images 19 --test-images 70
+
+# Section 5.7: both betas at the paper's choice, for its 30 steps, against the joint detector.
+run adaptive-joint --attack adaptive:variant=cw,step=0.02,beta-attention=1e-3,beta-cls=1e-3,tries=10 "${detectors[@]}" "${data[@]}"

@@ -9,12 +9,18 @@ detectors=()
 vitguard "" masks=2
 run cifar10 "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 99 --test-images 100 \
 	--detector reconstruction:as=RL --detector divergence:t=10,as=PD10 --detector divergence:t=40,as=PD40 \
-	--detector default --detector vitguard-i:layer=all --detector vitguard-ii:layer=all
+	--detector regrid --detector vitguard-i:layer=all --detector vitguard-ii:layer=all
 
 # An AUC needs no threshold, so the rivals get the fewest calibration images that a run takes.
 detectors=()
 rivals
 run cifar10-rivals "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 19 --test-images 100
+
+# One odd image moves an AUC of 30 pairs by 0.033, so the paper's three main attacks are also run on more.
+pick FGSM PGD APGD
+detectors=()
+vitguard "" masks=2
+run cifar10-more "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 19 --test-images 100 --successes 50
 
 # Against patches the paper repaints the whole image, and compares with ARMRO.
 pick Patch-Fool Attention-Fool

@@ -82,8 +82,20 @@ cifar10_part() {
 	echo "$OUT/data/data_batch_$1.bin"
 }
 
-# small_head SET NAME BACKBONE fits a head on half of a zipped data set's training images.
-small_head() {
+# small_models SET EPS STEP CW_RATE fits ViT-Tiny, and DeiT-Tiny as its surrogate, on half of a zipped data set's training images.
+# It fills the array "data" with the flags that name ViT-Tiny and the images.
+small_models() {
+	local training=$OUT/data/$1/train sample=$OUT/data/$1-sample class files
 	unpack "$1"
-	train head "$1-$2" --model "$3" --share 50% --holdout 2% "$OUT/data/$1/train"
+	train head "$1-vit" --model $vit_tiny --share 50% --holdout 2% "$training"
+	train head "$1-deit" --model $deit_tiny --share 50% --holdout 2% "$training"
+	# Token Refinement's modules learn from two images of each class.
+	for class in "$training"/*/; do
+		files=("$class"*)
+		mkdir -p "$sample/$(basename "$class")"
+		cp -r "${files[@]:0:2}" "$sample/$(basename "$class")"
+	done
+	train tr "$1-tr.safetensors" --surrogate "$models/$1-deit" "$sample"
+	paper_attacks "$@"
+	data=(--model "$models/$1-vit" --at input --calibration-images 99 --test-images 100 --calibrate-on "$DATA/$1.zip" "$DATA/$1.zip")
 }

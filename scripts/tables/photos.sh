@@ -6,7 +6,7 @@ declare -A attack=(
 	[Patch-Fool]=patch-fool:steps=60,stop-early
 )
 pick FGSM PGD PGD-2 CW Patch-Fool
-detectors=(--detector default)
+detectors=(--detector regrid)
 vitguard "" masks=2
 rivals
 run photos --model $vit_tiny "${attacks[@]}" "${detectors[@]}" --calibration-images 39 --test-images 50 \

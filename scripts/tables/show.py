@@ -16,8 +16,7 @@ Json = dict[str, Any]
 PAPER_TABLE = {
     "cifar10-rivals": "cifar10",
     "cifar10-patches": "cifar10",
-    "tiny-imagenet-transfer": "tiny-imagenet",
-    "deit-transfer": "deit",
+    "cifar10-more": "cifar10",
 }
 
 
@@ -73,7 +72,7 @@ def show(folder: Path) -> None:
         curve = attack["detection"][i]["curve"]
         return (area(curve["paired_auc"]) if curve else "n/a") + theirs(detectors[i]["name"], attack["name"], True)
 
-    joint = [i for i, d in enumerate(detectors) if d["name"].startswith(("joint", "default"))]
+    joint = [i for i, d in enumerate(detectors) if d["name"].startswith(("joint", "regrid", "default"))]
     table("Paired AUC", ["", *names], [[d["name"], *(auc(a, i) for a in attacks)] for i, d in enumerate(detectors)])
     rows = []
     for i in joint:
