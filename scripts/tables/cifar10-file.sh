@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# ViT-B/16 on CIFAR-10, with the attacks made on the 32-pixel files. The default preset is fitted on 300 training images.
+# ViT-B/16 on CIFAR-10, with the attacks made on the 32-pixel files.
 . "$(dirname "$0")/common.sh"
 cifar10_models
-pick FGSM PGD APGD CW
-detectors=(--detector default --detector regrid)
+pick FGSM PGD
+detectors=()
 vitguard "" masks=2
-run cifar10-file --model "$models/cifar10-vitb" --at file "${attacks[@]}" "${detectors[@]}" \
-	--fit-images 300 --calibration-images 99 --test-images 100 --calibrate-on "$cifar10" "$cifar10"
+run cifar10-file --model "$models/cifar10-vitb" --at file "${attacks[@]}" "${detectors[@]}" --detector regrid \
+	--calibration-images 19 --test-images 60 --calibrate-on "$cifar10" "$cifar10"

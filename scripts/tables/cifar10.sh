@@ -16,12 +16,6 @@ detectors=()
 rivals
 run cifar10-rivals "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 19 --test-images 100
 
-# One odd image moves an AUC of 30 pairs by 0.033, so the paper's three main attacks are also run on more.
-pick FGSM PGD APGD
-detectors=()
-vitguard "" masks=2
-run cifar10-more "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 19 --test-images 100 --successes 50
-
 # Against patches the paper repaints the whole image, and compares with ARMRO.
 pick Patch-Fool Attention-Fool
 detectors=()

@@ -66,11 +66,12 @@ rivals() {
 		--detector dae:as=DAE --detector gan:as=GAN)
 }
 
+cifar10_deit() { train head cifar10-deit --model $deit_tiny --share 20% --holdout 4% "$cifar10/data_batch_1.bin"; }
+
 # cifar10_models trains the classifier of the paper's Tables 1, 2 and 9, and the surrogate of its transfer attacks.
 cifar10_models() {
-	local training=$cifar10/data_batch_1.bin
-	train head cifar10-vitb --model $vit_b --share 12% --holdout 1% "$training"
-	train head cifar10-deit --model $deit_tiny --share 20% --holdout 4% "$training"
+	train head cifar10-vitb --model $vit_b --share 12% --holdout 1% "$cifar10/data_batch_1.bin"
+	cifar10_deit
 	train tr cifar10-tr.safetensors --surrogate "$models/cifar10-deit" "$(cifar10_part 400)"
 	paper_attacks cifar10 0.03 0.003 0.01
 }

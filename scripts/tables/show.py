@@ -16,7 +16,6 @@ Json = dict[str, Any]
 PAPER_TABLE = {
     "cifar10-rivals": "cifar10",
     "cifar10-patches": "cifar10",
-    "cifar10-more": "cifar10",
 }
 
 
