@@ -159,7 +159,7 @@ func TestWarmPassAllocatesNothing(t *testing.T) {
 	pass := func() { logitsAndGradient(t, tape, m, x, nn.Probe{}) }
 	pass()
 	pass()
-	if n := testing.AllocsPerRun(5, pass); n != 0 {
+	if n := testmodel.Allocations(pass); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

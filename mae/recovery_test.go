@@ -188,7 +188,7 @@ func TestWarmRestoreAllocatesNothing(t *testing.T) {
 		for range 4 {
 			restore()
 		}
-		if n := testing.AllocsPerRun(5, restore); n != 0 || tape.Err() != nil {
+		if n := testmodel.Allocations(restore); n != 0 || tape.Err() != nil {
 			t.Errorf("recovery %d: %g allocations, error %v", i, n, tape.Err())
 		}
 	}

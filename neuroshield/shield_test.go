@@ -42,7 +42,7 @@ func TestFoldedMasksEqualTappedOnes(t *testing.T) {
 func TestShieldedPassAllocatesNothing(t *testing.T) {
 	m, tape := testmodel.NewViT(), nn.NewTape(t.Context())
 	shielded, x := wrapped(t, fitted(t, m, testOptions()), m), tape.Input(picture(0, 0), m.Info().Preprocess)
-	if n := testing.AllocsPerRun(5, func() {
+	if n := testmodel.Allocations(func() {
 		mark := tape.Mark()
 		shielded.Forward(tape, x, nn.Probe{})
 		tape.Rewind(mark)

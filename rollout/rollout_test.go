@@ -47,7 +47,7 @@ func TestWarmMapsAllocateNothing(t *testing.T) {
 		maps.Row(tape, m.Info(), 2)
 	}
 	pass()
-	if n := testing.AllocsPerRun(5, pass); n != 0 || tape.Err() != nil {
+	if n := testmodel.Allocations(pass); n != 0 || tape.Err() != nil {
 		t.Errorf("%g allocations, error %v", n, tape.Err())
 	}
 }

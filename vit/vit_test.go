@@ -135,7 +135,7 @@ func TestWarmPassesAllocateNothing(t *testing.T) {
 			}
 		}
 		pass()
-		if n := testing.AllocsPerRun(2, pass); n != 0 {
+		if n := testmodel.Allocations(pass); n != 0 {
 			t.Errorf("%g allocations", n)
 		}
 	})
