@@ -5,9 +5,9 @@ detectors=()
 case ${1:?name cifar-100, tiny-imagenet or deit} in
 cifar-100)
 	small_models cifar-100 0.03 0.003 0.01
-	pick FGSM PGD APGD CW Patch-Fool Attention-Fool
+	pick "${all_attacks[@]}"
 	vitguard "" masks=2
-	data+=(--calibration-images 19 --test-images 70)
+	rivals
 	;;
 tiny-imagenet)
 	small_models tiny-imagenet 0.06 0.006 0.02
