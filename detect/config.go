@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/vitshield/vitshield/nn"
 )
@@ -40,6 +41,9 @@ type Config struct {
 	Attention bool
 	// Patches does the same for View.PatchMean.
 	Patches bool
+
+	// together, if set, is a view that every check reads to the model's end, so it can share the image's own pass.
+	together Restorer
 }
 
 func (c Config) validate() error {
@@ -65,7 +69,12 @@ func (c Config) validate() error {
 
 // Recover returns the label that a flagged image is offered. The Config must have a Recovery.
 func (c Config) Recover(e *Evidence) (nn.Prediction, error) {
-	t, views := e.Tape, e.View(c.Recovery, 0).Logits
+	t, views := e.Tape, nn.Tensor{}
+	if rough, ok := c.Recovery.(Rough); ok && !slices.Contains(c.Views, c.Recovery) {
+		views = rough.logits(t, e.Model, e.Input)
+	} else {
+		views = e.View(c.Recovery, 0).Logits
+	}
 	if c.Overshoot != 0 && t.Err() == nil {
 		views = t.Sub(views, t.Scale(e.View(nil, 0).Logits, c.Overshoot))
 	}

@@ -46,6 +46,29 @@ func (e *Evidence) View(r Restorer, depth int) *View {
 	return v
 }
 
+// viewTogether makes the whole passes over the image and over a restorer's views as one, which fetches each weight once. It
+// keeps no attention maps.
+func (e *Evidence) viewTogether(r Restorer) {
+	t, own, other := e.Tape, e.find(nil), e.find(r)
+	own.Image = t.Concat(0, e.Input, other.Image)
+	own.run(0)
+	own.Image = e.Input
+	if other.begin(0); t.Err() != nil {
+		return
+	}
+	part := func(x nn.Tensor) (first, rest nn.Tensor) { return t.Slice(x, 0, 0, 1), t.Slice(x, 0, 1, x.Dim(0)) }
+	own.Logits, other.Logits = part(own.Logits)
+	if own.pooled.Data != nil {
+		own.pooled, other.pooled = part(own.pooled)
+	}
+	for layer, x := range own.cls {
+		own.cls[layer], other.cls[layer] = part(x)
+	}
+	for layer, x := range own.patchMeans {
+		own.patchMeans[layer], other.patchMeans[layer] = part(x)
+	}
+}
+
 func (e *Evidence) find(r Restorer) *View {
 	for _, v := range e.views {
 		if v.restorer == r {
@@ -84,8 +107,8 @@ type View struct {
 	maps            rollout.Maps
 }
 
-func (v *View) run(depth int) {
-	t := v.evidence.Tape
+// begin forgets any earlier pass.
+func (v *View) begin(depth int) {
 	if v.cls == nil {
 		v.cls, v.patchMeans = map[int]nn.Tensor{}, map[int]nn.Tensor{}
 	}
@@ -93,6 +116,11 @@ func (v *View) run(depth int) {
 	clear(v.patchMeans)
 	v.maps.Reset()
 	v.info, v.depth, v.pooled, v.Logits = v.evidence.Model.Info(), depth, nn.Tensor{}, nn.Tensor{}
+}
+
+func (v *View) run(depth int) {
+	v.begin(depth)
+	t := v.evidence.Tape
 	mark := t.Mark()
 	out := t.Release(mark, v.evidence.Model.Forward(t, v.Image, nn.Probe{Hook: (*viewHook)(v), Depth: depth}))
 	if depth == 0 {

@@ -33,9 +33,6 @@ func (g *Guard) Explain(ctx context.Context, img image.Image, seed *nn.Seed) (Ex
 	var views []ExplainedView
 	verdict, err := g.check(ctx, img, seed, c, func(e *Evidence) error {
 		for _, v := range e.views {
-			if v.restorer != nil && v.restorer == c.Recovery && len(c.Views) > 0 && !slices.Contains(c.Views, v.restorer) {
-				continue // made after the flag, so no part of its cause
-			}
 			v = e.View(v.restorer, 0)
 			var attention nn.Tensor
 			if c.Attention {

@@ -106,6 +106,9 @@ func (g *Guard) judge(e *Evidence, row []float32) (v Verdict, err error) {
 	if err = e.Tape.Err(); err != nil {
 		return v, err
 	}
+	if g.config.together != nil && !e.attention {
+		e.viewTogether(g.config.together)
+	}
 	if v.Prediction, err = e.predict(e.View(nil, 0).Logits); err != nil {
 		return v, err
 	}

@@ -258,3 +258,13 @@ func TestExplainShowsWhatCheckSaw(t *testing.T) {
 		}
 	}
 }
+
+// Explain keeps attention maps, and so makes its passes one by one.
+func TestAWideModelsJointPassGivesTheSameVerdict(t *testing.T) {
+	wide := otherInfo{testmodel.NewViT(), func(i *nn.Info) { i.Tokens.Width = 768 }}
+	m := detect.Models{Classifier: wide}
+	guard, img := must(calibrate(t, "default", m).Guard(m, detect.Options{FPR: testRate})), testmodel.Images(1, 7)[0]
+	if diff := cmp.Diff(must(guard.Explain(t.Context(), img, new(nn.Seed))).Verdict, must(guard.CheckSeeded(t.Context(), img, new(nn.Seed)))); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -88,7 +88,12 @@ func (l Learned) unfitted(m nn.Model) (Config, error) {
 	if err := errors.Join(l.Warp.validate(), l.Recovery.validate()); err != nil {
 		return Config{}, err
 	}
-	return withDissent(Config{Model: m, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Overshoot: roughOvershoot, Patches: true}, l.Dissent)
+	c := Config{Model: m, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Overshoot: roughOvershoot, Patches: true}
+	// A narrower model's weights stay in the cache, so it would gain nothing for the memory.
+	if m.Info().Tokens.Width >= 384 {
+		c.together = l.Warp
+	}
+	return withDissent(c, l.Dissent)
 }
 
 // oddsOfAttack is the Detector of a Fit. It scores the log of the odds that an image is of any class of attack.

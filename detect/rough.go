@@ -61,6 +61,17 @@ func (r Rough) Restore(t *nn.Tape, x nn.Tensor) nn.Tensor {
 	return t.Concat(0, views...)
 }
 
+// logits classifies the views one at a time, so that a flagged image takes no more memory than another.
+func (r Rough) logits(t *nn.Tape, m nn.Model, x nn.Tensor) nn.Tensor {
+	all := make([]nn.Tensor, r.Views)
+	r.Views = 1
+	for i := range all {
+		mark := t.Mark()
+		all[i] = t.Release(mark, m.Forward(t, r.Restore(t, x), nn.Probe{}))
+	}
+	return t.Concat(0, all...)
+}
+
 // Dissent is a Detector that scores how far the views' mean logits put another class ahead of the image's own label. It reads
 // nothing else, so an attacker can hide from it only by fooling the views too.
 type Dissent struct{ View Restorer }
