@@ -69,7 +69,8 @@ func (c Config) validate() error {
 
 // Recover returns the label that a flagged image is offered. The Config must have a Recovery.
 func (c Config) Recover(e *Evidence) (nn.Prediction, error) {
-	t, views := e.Tape, nn.Tensor{}
+	t := e.Tape
+	var views nn.Tensor
 	if rough, ok := c.Recovery.(Rough); ok && !slices.Contains(c.Views, c.Recovery) {
 		views = rough.logits(t, e.Model, e.Input)
 	} else {

@@ -11,6 +11,3 @@ done
 detectors=()
 vitguard "" layer=1,masks=1
 run adaptive "${attacks[@]}" "${detectors[@]}" "${data[@]}" --calibration-images 19 --test-images 70
-
-# Section 5.7: both betas at the paper's choice, for its 30 steps, against the joint detector.
-run adaptive-joint --attack adaptive:variant=cw,step=0.02,beta-attention=1e-3,beta-cls=1e-3,tries=10 "${detectors[@]}" "${data[@]}"

@@ -5,9 +5,9 @@ detectors=()
 case ${1:?name cifar-100, tiny-imagenet or deit} in
 cifar-100)
 	small_models cifar-100 0.03 0.003 0.01
-	pick "${all_attacks[@]}"
+	pick FGSM PGD APGD CW Patch-Fool Attention-Fool
 	vitguard "" masks=2
-	rivals
+	data+=(--calibration-images 19 --test-images 70)
 	;;
 tiny-imagenet)
 	small_models tiny-imagenet 0.06 0.006 0.02
