@@ -61,16 +61,9 @@ func (l Learned) examples(ctx context.Context, c Config, sources []source, o Cal
 		examples []example
 		err      error
 	}
-	indices := func(yield func(int, error) bool) {
-		for i := range sources {
-			if !yield(i, nil) {
-				return
-			}
-		}
-	}
 	lessons, turns := attackLessons(c.Model.Info(), o.Surrogates), min(maxTurns, (fitExamples+len(sources)-1)/len(sources))
 	workspaces, done := make([]workspace, runtime.GOMAXPROCS(0)), 0
-	for m := range par.Ordered(len(workspaces), indices, func(worker, i int, _ error) (m made) {
+	for m := range par.Ordered(len(workspaces), par.Indices(len(sources)), func(worker, i int, _ error) (m made) {
 		w, s := &workspaces[worker], sources[i]
 		// learn measures what change makes of the source, unless that is nil.
 		learn := func(turn int, attack bool, change func(t *nn.Tape) (string, image.Image, error)) {

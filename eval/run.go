@@ -201,14 +201,7 @@ func (r *run) each(kind, stage string, pictures []picture, job func(t *nn.Tape, 
 		took time.Duration
 		err  error
 	}
-	indices := func(yield func(int, error) bool) {
-		for i := range pictures {
-			if !yield(i, nil) {
-				return
-			}
-		}
-	}
-	for o := range par.Ordered(len(r.tapes), indices, func(worker, i int, _ error) outcome {
+	for o := range par.Ordered(len(r.tapes), par.Indices(len(pictures)), func(worker, i int, _ error) outcome {
 		t, began := &r.tapes[worker], time.Now()
 		t.Reset(r.ctx)
 		worked, err := job(t, i)

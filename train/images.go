@@ -51,15 +51,8 @@ func eachImage[T any](ctx context.Context, stage string, samples []dataset.Sampl
 		tapes[i] = nn.NewTape(ctx)
 		tapes[i].SetThreads(1)
 	}
-	places := func(yield func(int, error) bool) {
-		for i := range samples {
-			if !yield(i, nil) {
-				return
-			}
-		}
-	}
 	results, done := make([]T, len(samples)), 0
-	for err := range par.Ordered(len(tapes), places, func(worker, i int, _ error) error {
+	for err := range par.Ordered(len(tapes), par.Indices(len(samples)), func(worker, i int, _ error) error {
 		t := tapes[worker]
 		t.Reset(ctx)
 		t.Seed(nn.SeedFor(uint64(i), stage))
