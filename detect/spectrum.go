@@ -37,7 +37,7 @@ func spectrum(t *nn.Tape, x nn.Tensor) nn.Tensor {
 // strength averages each band's energy over the blocks in two ways. A perturbation lifts the smoothest blocks, which lead the
 // harmonic mean, far more than the roughest, which lead the arithmetic one.
 func strength(t *nn.Tape, energy nn.Tensor) nn.Tensor {
-	return t.Log(t.Concat(0, t.Mean(reciprocal(t, energy), 0), t.Mean(energy, 0))).Reshape(2 * 3 * bands)
+	return t.Log(t.Concat(0, t.Mean(t.Reciprocal(energy), 0), t.Mean(energy, 0))).Reshape(2 * 3 * bands)
 }
 
 // coherence says how closely the colours move together in each band. Within a block of a photograph they lie near one line,
@@ -60,7 +60,5 @@ func (f *filters) shape(t *nn.Tape, squares nn.Tensor) nn.Tensor {
 	blocks := squares.Dim(0)
 	detail := t.Linear(squares, f.detail).Reshape(1, blocks, 3*wavePairs)
 	total := t.Shift(t.Mean(detail, 2), 0.5)
-	return t.Log(t.Shift(t.Scale(t.WeightedSum(reciprocal(t, total), detail), 1/float32(blocks)), 0.01)).Reshape(3 * wavePairs)
+	return t.Log(t.Shift(t.Scale(t.WeightedSum(t.Reciprocal(total), detail), 1/float32(blocks)), 0.01)).Reshape(3 * wavePairs)
 }
-
-func reciprocal(t *nn.Tape, x nn.Tensor) nn.Tensor { return t.Div(t.Shift(t.Scale(x, 0), 1), x) }

@@ -53,8 +53,11 @@ func (t *Tape) Log(x Tensor) Tensor { return t.pointwise(x, logarithm, 0, 0) }
 // Sqrt returns the square root, with a gradient of zero at zero.
 func (t *Tape) Sqrt(x Tensor) Tensor { return t.pointwise(x, squareRoot, 0, 0) }
 
+// Reciprocal returns one over x.
+func (t *Tape) Reciprocal(x Tensor) Tensor { return t.pointwise(x, reciprocal, 0, 0) }
+
 // Div returns a divided by b, with b repeated as in Add.
-func (t *Tape) Div(a, b Tensor) Tensor { return t.Mul(a, t.pointwise(b, reciprocal, 0, 0)) }
+func (t *Tape) Div(a, b Tensor) Tensor { return t.Mul(a, t.Reciprocal(b)) }
 
 type pointwiseOp struct {
 	x, y     Tensor
