@@ -42,7 +42,7 @@ func EncodePNG(w io.Writer, img image.Image) error {
 			return err
 		}
 	}
-	if err := errors.Join(deflate.Close(), chunks.Flush()); err != nil {
+	if err := errors.Join(src.err, deflate.Close(), chunks.Flush()); err != nil {
 		return err
 	}
 	_, err = w.Write(appendChunk(nil, "IEND", nil))

@@ -35,7 +35,11 @@ func FromImage(img image.Image) *Image {
 	}
 	size := img.Bounds().Size()
 	m := &Image{Pix: make([]float32, 3*size.X*size.Y), Width: size.X, Height: size.Y}
-	newSource(img).eachRow(func(y int, row []byte) { toFloats(m.row(y), row) })
+	src := newSource(img)
+	src.eachRow(func(y int, row []byte) { toFloats(m.row(y), row) })
+	if src.err != nil {
+		return &Image{}
+	}
 	return m
 }
 

@@ -86,7 +86,7 @@ func (p Preprocess) Apply(img image.Image) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return resample(img, p.Filter, size, crop), nil
+	return resample(img, p.Filter, size, crop)
 }
 
 // Resize resizes img without cropping it. Apply of the result equals Apply of img.
@@ -95,11 +95,5 @@ func (p Preprocess) Resize(img image.Image) (*Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return resample(img, p.Filter, size, image.Rectangle{Max: size}), nil
-}
-
-func resample(img image.Image, f Filter, size image.Point, crop image.Rectangle) *Image {
-	m := &Image{Pix: make([]float32, 3*crop.Dx()*crop.Dy()), Width: crop.Dx(), Height: crop.Dy()}
-	new(Resizer).resample(*m, img, f, size, crop)
-	return m
+	return resample(img, p.Filter, size, image.Rectangle{Max: size})
 }

@@ -46,7 +46,7 @@ func (r *Resizer) Apply(dst []float32, p Preprocess, img image.Image) error {
 		return fmt.Errorf("a %dx%d input needs room for %d values, not %d", p.Width, p.Height, want, len(dst))
 	}
 	r.resample(Image{Pix: dst, Width: p.Width, Height: p.Height}, img, p.Filter, size, crop)
-	return nil
+	return r.src.err
 }
 
 func (r *Resizer) resample(dst Image, img image.Image, f Filter, size image.Point, crop image.Rectangle) {
@@ -168,4 +168,14 @@ func (r *Resizer) mixFloats(_ *seat, y int) {
 	for i, v := range dst {
 		dst[i] = clampUnit(v)
 	}
+}
+
+func resample(img image.Image, f Filter, size image.Point, crop image.Rectangle) (*Image, error) {
+	m := &Image{Pix: make([]float32, 3*crop.Dx()*crop.Dy()), Width: crop.Dx(), Height: crop.Dy()}
+	var r Resizer
+	r.resample(*m, img, f, size, crop)
+	if r.src.err != nil {
+		return nil, r.src.err
+	}
+	return m, nil
 }

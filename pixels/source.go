@@ -21,6 +21,7 @@ type source struct {
 	palette  [256]color.RGBA
 	planes   planeKind
 	parallel bool
+	err      error // set if a caller's own type of image panicked, which leaves rows without meaning
 }
 
 // A rowBuffer is the working memory for reading one row.
@@ -123,9 +124,15 @@ func (s *source) row(buf *rowBuffer, y, from, to int) []byte {
 			return color.RGBA{nearestLevel(src[3*i]), nearestLevel(src[3*i+1]), nearestLevel(src[3*i+2]), 255}
 		})
 	default:
-		fill(dst, func(i int) color.RGBA { return opaque(m.At(x+i, y)) })
+		s.readForeign(dst, x, y)
 	}
 	return dst
+}
+
+// readForeign reads a caller's own type of image, whose faults show only when a pixel is asked for.
+func (s *source) readForeign(dst []byte, x, y int) {
+	defer recoverMalformed(&s.err)
+	fill(dst, func(i int) color.RGBA { return opaque(s.img.At(x+i, y)) })
 }
 
 // fill sets each pixel of dst. It is small enough for the compiler to inline along with pixel.
