@@ -47,6 +47,16 @@ func New(ctx context.Context, c Config, src nn.Source, o nn.LoadOptions) (*Model
 	return build(ctx, c, o, func(ps *nn.Params) error { return ps.Load(ctx, src, nn.LoadOptions{Precision: nn.F32}) })
 }
 
+// Copy returns a model with m's present weights, and with another head unless h is nil.
+func (m *Model) Copy(ctx context.Context, h *nn.LinearHead, o nn.LoadOptions) (*Model, error) {
+	c := m.Config()
+	if h == nil {
+		return New(ctx, c, m.Weights(), o)
+	}
+	c.Classes = h.Classes
+	return New(ctx, c, h.Over(m.Weights(), "fc"), o)
+}
+
 func storedNetwork(c Config) *network {
 	n := new(network)
 	n.declare(c, asStored)

@@ -71,6 +71,16 @@ func (ps *Params) Precision() Precision { return ps.precision }
 // a checksum costs a small part of loading, where a cryptographic hash would cost more than the first verdict.
 func (ps *Params) ID() string { return ps.id }
 
+// CheckUnrounded reports weights that lost precision as they were loaded, and so are no start for training.
+func (ps *Params) CheckUnrounded() error {
+	for _, p := range ps.list {
+		if p.Precision() != F32 {
+			return fmt.Errorf("the model's weights were rounded to %v as it was loaded: load it in f32 to train it", p.Precision())
+		}
+	}
+	return nil
+}
+
 // Check implements Source.
 func (ps *Params) Check(name string, shape []int) error {
 	if p := ps.byName[name]; p == nil || !slices.Equal(p.Shape(), shape) {

@@ -37,6 +37,22 @@ func New(ctx context.Context, c Config, src nn.Source, o nn.LoadOptions) (*Model
 	return m, nil
 }
 
+// Copy returns a model with m's present weights, which must be unrounded, and with another head unless h is nil.
+func (m *Model) Copy(ctx context.Context, h *nn.LinearHead, o nn.LoadOptions) (*Model, error) {
+	if err := m.params.CheckUnrounded(); err != nil {
+		return nil, err
+	}
+	c := m.Config()
+	if h == nil {
+		return New(ctx, c, &m.params, o)
+	}
+	c.Classes = h.Classes
+	if c.Pooling == BothTokens {
+		return New(ctx, c, h.Over(&m.params, "head", "head_dist"), o)
+	}
+	return New(ctx, c, h.Over(&m.params, "head"), o)
+}
+
 // declare returns a model whose weights are yet to be loaded.
 func declare(c Config) (*Model, error) {
 	if err := c.Validate(); err != nil {

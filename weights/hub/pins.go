@@ -33,4 +33,8 @@ var pins = map[string]*pin{
 		configName:       {"416530229513d02f9c74c6a11b8e3ea9d0bdaef0", 755},
 		weights.FileName: {"80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612", 46807446},
 	}},
+	"timm/resnet50.a1_in1k": {"767268603ca0cb0bfe326fa87277f19c419566ef", map[string]blob{
+		configName:       {"a46d4b41419f9be488db0b62bf8fe9f39f49ebea", 756},
+		weights.FileName: {"773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb", 102469840},
+	}},
 }
