@@ -6,12 +6,12 @@ import (
 	"log"
 
 	"github.com/vitshield/vitshield/attack"
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func Example() {
-	model, photo := testmodel.NewViT(), testmodel.Images(1, 1)[0] // any nn.Model, and any image.Image
+	model, photo := vitshieldtest.Model(), vitshieldtest.Images(1, 1)[0] // any nn.Model, and any image.Image
 
 	r, err := attack.Run(nn.NewTape(context.Background()), attack.NewPGD(16.0/255), model, photo, -1, attack.AtFile)
 	if err != nil {

@@ -5,16 +5,20 @@ import (
 	"fmt"
 	"image"
 	"log"
-	"os"
 
 	"github.com/vitshield/vitshield/convnet"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/weights/hub"
 )
 
-// The folder is a tiny stand-in for a download of timm/resnet18.a1_in1k.
+// This example downloads ResNet-18 (47 MB) the first time that it runs.
 func Example() {
 	ctx := context.Background()
-	model, err := convnet.Load(ctx, os.DirFS("testdata/resnet18"), nn.LoadOptions{})
+	folder, err := hub.FromEnv().Open(ctx, "timm/resnet18.a1_in1k")
+	if err != nil {
+		log.Fatal(err)
+	}
+	model, err := convnet.Load(ctx, folder, nn.LoadOptions{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -24,5 +28,4 @@ func Example() {
 		log.Fatal(err)
 	}
 	fmt.Println(model.Info().Layers, "blocks; a gradient of shape", t.Grad(x).Shape())
-	// Output: 6 blocks; a gradient of shape [1 41 41 3]
 }

@@ -6,23 +6,16 @@ import (
 	"image"
 	"log"
 	"math/rand/v2"
-	"os"
 
 	"github.com/vitshield/vitshield/detect"
-	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 // A host calibrates a preset on its own model and clean images, and then checks images from any goroutine.
 func Example() {
 	ctx := context.Background()
-	models := detect.Models{Classifier: testmodel.NewViT()} // or vit.Load
-	clean := func(yield func(image.Image, error) bool) {
-		for _, img := range testmodel.Images(99, 1) {
-			if !yield(img, nil) {
-				return
-			}
-		}
-	}
+	models := detect.Models{Classifier: vitshieldtest.Model()} // or vit.Load
+	clean := vitshieldtest.Clean(99)                           // or dataset.Images
 	// These settings need the fewest images. PresetByName gives the full presets.
 	preset := detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}
 	calibration, err := preset.Calibrate(ctx, models, clean, detect.CalibrateOptions{})
@@ -34,7 +27,7 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	verdict, err := guard.Check(ctx, testmodel.Images(1, 2)[0])
+	verdict, err := guard.Check(ctx, vitshieldtest.Images(1, 2)[0])
 	fmt.Println(len(verdict.Scores), "scores, error:", err)
 	verdict, _ = guard.Check(ctx, image.NewRGBA(image.Rectangle{}))
 	fmt.Println("an empty image passes:", verdict.Passed())
@@ -45,7 +38,7 @@ func Example() {
 
 // A host asks now and then whether its images are still like those that the guard was calibrated on.
 func ExampleGuard_Drift() {
-	guard, err := detect.Open(os.DirFS("testdata/v1/regrid-shield-int8")) // calibrated on smooth pictures
+	guard, err := vitshieldtest.Guard() // calibrated on smooth pictures
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -59,5 +52,5 @@ func ExampleGuard_Drift() {
 	}
 	drift := guard.Drift()
 	fmt.Printf("of %d images, at most %d should be flagged; drifted: %t\n", drift.Checked, drift.Max, drift.Drifted())
-	// Output: of 50 images, at most 15 should be flagged; drifted: true
+	// Output: of 50 images, at most 16 should be flagged; drifted: true
 }

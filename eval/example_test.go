@@ -3,23 +3,30 @@ package eval_test
 import (
 	"context"
 	"fmt"
+	"image"
 	"log"
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
-	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func Example() {
-	model := testmodel.NewViT() // yours comes from vit.Load
+	model := vitshieldtest.Model() // yours comes from vit.Load
 	guard, err := detect.DefaultRegrid().Config(model)
 	if err != nil {
 		log.Fatal(err)
 	}
+	var images []eval.Image
+	for i, img := range vitshieldtest.Images(30, 1) {
+		open := func() (image.Image, error) { return img, nil }
+		name := fmt.Sprintf("%d.png", i)
+		images = append(images, eval.Image{Path: name, Name: name, Label: -1, Open: open})
+	}
 	results, err := eval.Run(context.Background(), eval.Suite{
 		Model:   model,
-		Images:  named(testmodel.Images(30, 1)),
+		Images:  images,
 		Sizes:   eval.Sizes{Calibration: 20, Test: 10},
 		Guards:  []eval.Guard{{Name: "regrid", Config: guard}},
 		Attacks: []eval.Attack{{Name: "fgsm", Method: attack.NewFGSM(8.0 / 255)}},

@@ -6,16 +6,16 @@ import (
 	"log"
 
 	"github.com/vitshield/vitshield/attack"
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func Example() {
-	ctx, model := context.Background(), testmodel.NewViT() // or vit.Load, or any nn.Model
+	ctx, model := context.Background(), vitshieldtest.Model() // or vit.Load, or any nn.Model
 	tape := nn.NewTape(ctx)
 	pairs := func(yield func(neuroshield.Pair, error) bool) {
-		for _, img := range testmodel.Images(4, 1) {
+		for _, img := range vitshieldtest.Images(4, 1) {
 			if !yield(neuroshield.MakePair(tape, attack.NewPGD(4.0/255), model, img, -1, attack.AtInput)) {
 				return
 			}
@@ -29,7 +29,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	_, err = nn.Classify(tape, shielded, testmodel.Images(1, 2)[0])
+	_, err = nn.Classify(tape, shielded, vitshieldtest.Images(1, 2)[0])
 	fmt.Println(shielded.Info().Hooks == shield.String(), err)
 	// Output: true <nil>
 }

@@ -58,6 +58,16 @@ go mod init host
 from_readme 'go mod edit [^`#]+'
 label=$(go run . "$bundle" "$image")
 
+# Every example builds, and its tests pass, in a module that is not ours. The ones with a go.mod are such modules already.
+for example in "$work"/vitshield/examples/*/; do
+	[[ -f $example/go.mod ]] || cp -r "${example%/}" .
+done
+for file in $(git -C "$work/vitshield" ls-files '*example_test.go'); do
+	install -D "$work/vitshield/$file" "from/$file"
+done
+go mod tidy
+go test -short ./...
+
 cd "$work/vitshield"
 from_readme 'go install [^`#]+'
 commit=$(git rev-parse --short=12 HEAD) tag=$(git tag --points-at HEAD)

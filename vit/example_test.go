@@ -4,17 +4,27 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"os"
 
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/vit"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func Example() {
 	ctx := context.Background()
-	folder, img := testmodel.Fixture("vit"), testmodel.Images(1, 1)[0] // or os.DirFS and pixels.Open
+	dir, err := os.MkdirTemp("", "checkpoint")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	err = vitshieldtest.Model().Save(dir) // a stand-in for your own checkpoint folder
+	if err != nil {
+		log.Fatal(err)
+	}
+	img := vitshieldtest.Images(1, 1)[0] // or pixels.Open
 
-	model, err := vit.Load(ctx, folder, nn.LoadOptions{Precision: nn.F32})
+	model, err := vit.Load(ctx, os.DirFS(dir), nn.LoadOptions{Precision: nn.F32})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -23,5 +33,5 @@ func Example() {
 		log.Fatal(err)
 	}
 	fmt.Printf("%s %.2f\n", prediction.Name, prediction.Confidence)
-	// Output: ant 0.67
+	// Output: deer 0.30
 }

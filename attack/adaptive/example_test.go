@@ -7,13 +7,16 @@ import (
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/attack/adaptive"
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func Example() {
-	ctx, img := context.Background(), testmodel.Images(1, 2)[0]
-	guard := presetGuard("default", 0.05) // any *detect.Guard
+	ctx, img := context.Background(), vitshieldtest.Images(1, 2)[0]
+	guard, err := vitshieldtest.Guard() // or vitshield.Load
+	if err != nil {
+		log.Fatal(err)
+	}
 	result, err := attack.Run(nn.NewTape(ctx), adaptive.NewPGD(guard, 32.0/255), guard.Config().Model, img, -1, attack.AtFile)
 	if err != nil {
 		log.Fatal(err)

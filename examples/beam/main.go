@@ -1,6 +1,3 @@
-// Beam checks a collection of images that is too large for one machine, with Apache Beam. README.md has each runner's flags.
-//
-//	go run . --bundle bundle/ --out scan/ 'photos/*.jpg' 'photos/*/*.jpg'
 package main
 
 import (

@@ -13,8 +13,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/vitshield/vitshield/examples/internal/fixture"
-	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func TestMain(m *testing.M) {
@@ -23,13 +22,20 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// libraryFolder returns the folder of the vitshield module that go.mod names.
+func libraryFolder(t *testing.T) string {
+	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/vitshield/vitshield").Output()
+	vitshieldtest.Check(t, err)
+	return strings.TrimSpace(string(dir))
+}
+
 // byPath parses JSON lines.
 func byPath(t *testing.T, lines []byte) map[string]map[string]any {
 	t.Helper()
 	objects := map[string]map[string]any{}
 	for line := range bytes.Lines(lines) {
 		var object map[string]any
-		fixture.Check(t, json.Unmarshal(line, &object))
+		vitshieldtest.Check(t, json.Unmarshal(line, &object))
 		path := object["path"].(string)
 		if objects[path] != nil {
 			t.Errorf("two lines for %s", path)
@@ -42,24 +48,25 @@ func byPath(t *testing.T, lines []byte) map[string]map[string]any {
 func output(t *testing.T, out, name string) map[string]map[string]any {
 	t.Helper()
 	lines, err := os.ReadFile(filepath.Join(out, name))
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, err)
 	return byPath(t, lines)
 }
 
 func TestScanGivesTheVerdictsOfCheck(t *testing.T) {
 	const images = 60
-	bundle, photos, out := fixture.Bundle(t), fixture.Folder(t, testmodel.Images(images, 2)), t.TempDir()
+	bundle, photos, out := vitshieldtest.BundleFolder(t), vitshieldtest.Folder(t, vitshieldtest.Images(images, 2)), t.TempDir()
 	whole, err := os.ReadFile(filepath.Join(photos, "000.png"))
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, err)
 	bad := map[string][]byte{"empty.jpg": nil, "text.png": []byte("no image"), "cut.png": whole[:len(whole)/2]}
 	for name, data := range bad {
-		fixture.Check(t, os.WriteFile(filepath.Join(photos, name), data, 0o666))
+		vitshieldtest.Check(t, os.WriteFile(filepath.Join(photos, name), data, 0o666))
 	}
 
-	fixture.Check(t, scan(t.Context(), "prism", &checkFn{Bundle: bundle, Seed: 7, Seeded: true}, []string{photos + "/*"}, out))
+	vitshieldtest.Check(t, scan(t.Context(), "prism", &checkFn{Bundle: bundle, Seed: 7, Seeded: true}, []string{photos + "/*"}, out))
 	verdicts, failures := output(t, out, "verdicts.jsonl"), output(t, out, "errors.jsonl")
 
-	command := exec.CommandContext(t.Context(), "go", "run", "-C", "../..", "./cmd/vitshield", "check", "--json", "--seed", "7", "--bundle", bundle, photos)
+	command := exec.CommandContext(t.Context(), "go", "run", "-C", libraryFolder(t), "./cmd/vitshield",
+		"check", "--json", "--seed", "7", "--bundle", bundle, photos)
 	command.Stderr = t.Output()
 	lines, _ := command.Output() // it fails for the bad files; the comparison shows any other failure
 	want := byPath(t, lines)
@@ -80,8 +87,8 @@ func TestScanGivesTheVerdictsOfCheck(t *testing.T) {
 }
 
 func TestScanFailsWhenNoImageIsAtFault(t *testing.T) {
-	bundle, photos, used := fixture.Bundle(t), fixture.Folder(t, testmodel.Images(1, 2)), t.TempDir()
-	fixture.Check(t, os.WriteFile(filepath.Join(used, "errors.jsonl"), nil, 0o666))
+	bundle, photos, used := vitshieldtest.BundleFolder(t), vitshieldtest.Folder(t, vitshieldtest.Images(1, 2)), t.TempDir()
+	vitshieldtest.Check(t, os.WriteFile(filepath.Join(used, "errors.jsonl"), nil, 0o666))
 	for want, run := range map[string]struct{ bundle, pattern, out string }{
 		"not a bundle":    {photos, photos + "/*", t.TempDir()},
 		"no file matches": {bundle, photos + "/*.jpg", t.TempDir()},

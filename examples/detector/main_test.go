@@ -7,24 +7,23 @@ import (
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
-	"github.com/vitshield/vitshield/examples/internal/fixture"
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func TestBlurFlagsNoiseOnSmoothImagesAndBindsItsSettings(t *testing.T) {
-	guard, err := newGuard(t.Context(), fixture.Model(t), fixture.Folder(t, testmodel.Images(99, 1)))
-	fixture.Check(t, err)
+	guard, err := newGuard(t.Context(), vitshieldtest.ModelFolder(t), vitshieldtest.Folder(t, vitshieldtest.Images(99, 1)))
+	vitshieldtest.Check(t, err)
 
 	tape, seed := nn.NewTape(t.Context()), new(nn.Seed)
 	tape.Seed(*seed)
-	for i, photo := range testmodel.Images(5, 2) {
+	for i, photo := range vitshieldtest.Images(5, 2) {
 		attacked, err := attack.Run(tape, attack.NewPGD(16.0/255), guard.Config().Model, photo, -1, attack.AtInput)
-		fixture.Check(t, err)
+		vitshieldtest.Check(t, err)
 		before, err := guard.CheckSeeded(t.Context(), photo, seed)
-		fixture.Check(t, err)
+		vitshieldtest.Check(t, err)
 		after, err := guard.CheckSeeded(t.Context(), attacked.Image, seed)
-		fixture.Check(t, err)
+		vitshieldtest.Check(t, err)
 		if !before.Passed() || after.Passed() || after.Scores["blur"] < 2*before.Scores["blur"] {
 			t.Errorf("image %d: clean %+v, attacked %+v", i, before, after)
 		}

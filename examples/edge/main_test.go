@@ -8,21 +8,20 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/vitshield/vitshield/examples/internal/fixture"
-	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 // scripts/edge.sh builds the binary itself, around a real model.
 func TestEdge(t *testing.T) {
 	root := t.TempDir()
-	fixture.Check(t, os.CopyFS(filepath.Join(root, "embedded", "bundle"), os.DirFS(fixture.Bundle(t))))
-	paths, err := filepath.Glob(fixture.Folder(t, testmodel.Images(200, 2)) + "/*")
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, os.CopyFS(filepath.Join(root, "embedded", "bundle"), os.DirFS(vitshieldtest.BundleFolder(t))))
+	paths, err := filepath.Glob(vitshieldtest.Folder(t, vitshieldtest.Images(200, 2)) + "/*")
+	vitshieldtest.Check(t, err)
 
 	// The draws are secret, but at a rate of a tenth 200 images give both verdicts.
 	var out strings.Builder
 	passed, err := checkAll(&out, os.DirFS(root), paths)
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, err)
 	flagged, clean := strings.Count(out.String(), "flagged=true"), strings.Count(out.String(), "flagged=false")
 	if passed || flagged+clean != len(paths) || flagged == 0 || flagged > clean {
 		t.Errorf("passed: %t, with %d flagged and %d not", passed, flagged, clean)

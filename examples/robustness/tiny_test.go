@@ -6,23 +6,22 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/vitshield/vitshield/examples/internal/fixture"
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 // tinyModelAndPhotos stands in for a real model and its test set. The model is untrained, so its own answers serve as the labels.
 func tinyModelAndPhotos(t *testing.T) (checkpoint, photos string) {
-	model, images, labels := testmodel.NewViT(), testmodel.Images(20, 1), []byte("file,label\n")
+	model, images, labels := vitshieldtest.Model(), vitshieldtest.Images(20, 1), []byte("file,label\n")
 	for i, img := range images {
 		answer, err := nn.Classify(nn.NewTape(t.Context()), model, img)
-		fixture.Check(t, err)
+		vitshieldtest.Check(t, err)
 		labels = fmt.Appendf(labels, "%03d.png,%d\n", i, answer.Label)
 	}
-	photos = fixture.Folder(t, images)
-	fixture.Check(t, os.WriteFile(filepath.Join(photos, "labels.csv"), labels, 0o666))
-	return fixture.Model(t), photos
+	photos = vitshieldtest.Folder(t, images)
+	vitshieldtest.Check(t, os.WriteFile(filepath.Join(photos, "labels.csv"), labels, 0o666))
+	return vitshieldtest.ModelFolder(t), photos
 }
 
 // sharpened is the model with a filter in front that multiplies fine detail, and so any perturbation.
@@ -35,8 +34,8 @@ func (m sharpened) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 
 func TestADropThatCleanAccuracyHidesIsCaught(t *testing.T) {
 	_, photos := tinyModelAndPhotos(t)
-	a, err := measure(t.Context(), sharpened{testmodel.NewViT()}, photos)
-	fixture.Check(t, err)
+	a, err := measure(t.Context(), sharpened{vitshieldtest.Model()}, photos)
+	vitshieldtest.Check(t, err)
 	t.Log(a)
 	if a.clean < a.images*9/10 || !a.tooLow() {
 		t.Error("want nine in ten right, and too few under attack")

@@ -13,14 +13,13 @@ import (
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
-	"github.com/vitshield/vitshield/examples/internal/fixture"
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 // serve stands in for the other runtime, with the tiny classifier.
 func serve(t *testing.T) *served {
-	model := testmodel.NewViT()
+	model := vitshieldtest.Model()
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /infer", func(w http.ResponseWriter, r *http.Request) {
 		var request message
@@ -36,27 +35,27 @@ func serve(t *testing.T) *served {
 			{"features", features.Shape(), "FP32", features.Data}, {"logits", logits.Shape(), "FP32", logits.Data},
 		}})
 	})
-	server, config := httptest.NewServer(mux), testmodel.ViTConfig()
+	server, config := httptest.NewServer(mux), model.Config()
 	t.Cleanup(server.Close)
 	return &served{URL: server.URL + "/infer", ID: "tiny-1", Preprocess: config.Preprocess, Classes: config.Classes, Features: config.Width}
 }
 
 func TestAServedModelScoresAsALocalOneAndFailsClosed(t *testing.T) {
 	text, err := json.Marshal(serve(t))
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, err)
 	file := filepath.Join(t.TempDir(), "model.json")
-	fixture.Check(t, os.WriteFile(file, text, 0o666))
-	remote, err := newGuard(t.Context(), file, fixture.Folder(t, testmodel.Images(99, 1)))
-	fixture.Check(t, err)
-	local, err := detect.Open(os.DirFS(fixture.Bundle(t)))
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, os.WriteFile(file, text, 0o666))
+	remote, err := newGuard(t.Context(), file, vitshieldtest.Folder(t, vitshieldtest.Images(99, 1)))
+	vitshieldtest.Check(t, err)
+	local, err := detect.Open(os.DirFS(vitshieldtest.BundleFolder(t)))
+	vitshieldtest.Check(t, err)
 
-	photos := testmodel.Images(5, 2)
+	photos := vitshieldtest.Images(5, 2)
 	for _, photo := range photos {
 		got, err := remote.CheckSeeded(t.Context(), photo, new(nn.Seed))
-		fixture.Check(t, err)
+		vitshieldtest.Check(t, err)
 		want, err := local.CheckSeeded(t.Context(), photo, new(nn.Seed))
-		fixture.Check(t, err)
+		vitshieldtest.Check(t, err)
 		if got.Label != want.Label || want.Scores["angle_final"] == 0 || math.Abs(got.Scores["angle_final"]-want.Scores["angle_final"]) > 1e-3 {
 			t.Errorf("served %+v, local %+v", got, want)
 		}
@@ -74,7 +73,7 @@ func TestAServedModelScoresAsALocalOneAndFailsClosed(t *testing.T) {
 }
 
 func TestAGradientAttackIsAnErrorAndNoSignOfRobustness(t *testing.T) {
-	_, err := attack.Run(nn.NewTape(t.Context()), attack.NewPGD(8.0/255), serve(t), testmodel.Images(1, 2)[0], -1, attack.AtInput)
+	_, err := attack.Run(nn.NewTape(t.Context()), attack.NewPGD(8.0/255), serve(t), vitshieldtest.Images(1, 2)[0], -1, attack.AtInput)
 	if !errors.Is(err, nn.ErrNotDifferentiable) {
 		t.Errorf("the error is %v", err)
 	}

@@ -18,9 +18,8 @@ import (
 	"time"
 
 	"github.com/vitshield/vitshield/detect"
-	"github.com/vitshield/vitshield/examples/internal/fixture"
-	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 // brightness is a detector with no random draws: it flags a white image, and passes a black one.
@@ -44,19 +43,19 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, detector: &brightness{func(*nn.Tape) {}}}
-	config := detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{r.detector}}
-	calibration, err := detect.Calibrate(t.Context(), config, fixture.Clean(19), detect.CalibrateOptions{FPR: 0.05})
-	fixture.Check(t, err)
+	config := detect.Config{Model: vitshieldtest.Model(), Detectors: []detect.Detector{r.detector}}
+	calibration, err := detect.Calibrate(t.Context(), config, vitshieldtest.Clean(19), detect.CalibrateOptions{FPR: 0.05})
+	vitshieldtest.Check(t, err)
 	guard, err := detect.New(config, calibration, detect.Options{FPR: 0.05, Workers: 8})
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, err)
 	r.service = &service{
 		guard: guard, log: slog.New(slog.NewJSONHandler(&r.logged, nil)), maxBytes: 1000, maxPixels: 10_000, deadline: time.Minute,
 		slots: make(chan struct{}, 8), strikes: newStrikes(3, time.Hour),
 	}
 	dot := image.NewGray(image.Rect(0, 0, 1, 1))
-	r.black = fixture.PNG(t, dot)
+	r.black = vitshieldtest.PNG(t, dot)
 	dot.Pix[0] = 255
-	r.white = fixture.PNG(t, dot)
+	r.white = vitshieldtest.PNG(t, dot)
 	return r
 }
 
@@ -86,8 +85,8 @@ func (r *rig) hold(n int, body []byte, status int) (release func()) {
 
 func TestScoresGoToTheLogAndNotToTheClient(t *testing.T) {
 	r := newRig(t)
-	want, err := nn.Classify(nn.NewTape(t.Context()), testmodel.NewViT(), image.NewGray(image.Rect(0, 0, 1, 1)))
-	fixture.Check(t, err)
+	want, err := nn.Classify(nn.NewTape(t.Context()), vitshieldtest.Model(), image.NewGray(image.Rect(0, 0, 1, 1)))
+	vitshieldtest.Check(t, err)
 	if got := r.post(r.black, http.StatusOK).Body.String(); got != fmt.Sprintf("{\"label\":%d,\"name\":%q}\n", want.Label, want.Name) {
 		t.Errorf("the answer is %s, want the label and name of %+v alone", got, want)
 	}
@@ -104,8 +103,8 @@ func TestFailuresAreRefusedAndEarnNoStrike(t *testing.T) {
 	r.post(r.black[:len(r.black)-20], http.StatusBadRequest)
 	r.post(make([]byte, 1001), http.StatusRequestEntityTooLarge)
 	r.maxBytes = 1 << 20
-	r.post(fixture.PNG(t, image.NewGray(image.Rect(0, 0, 101, 100))), http.StatusRequestEntityTooLarge)
-	r.post(fixture.PNG(t, image.NewGray(image.Rect(0, 0, 100, 100))), http.StatusOK)
+	r.post(vitshieldtest.PNG(t, image.NewGray(image.Rect(0, 0, 101, 100))), http.StatusRequestEntityTooLarge)
+	r.post(vitshieldtest.PNG(t, image.NewGray(image.Rect(0, 0, 100, 100))), http.StatusOK)
 
 	r.detector.during = func(t *nn.Tape) { t.Fail(errors.New("broken")) }
 	r.post(r.black, http.StatusInternalServerError)
@@ -165,7 +164,7 @@ func TestASlowUploadTimesOut(t *testing.T) {
 	body, never := io.Pipe()
 	defer never.Close()
 	response, err := http.Post("http://"+listener.Addr().String()+"/label", "image/png", io.MultiReader(bytes.NewReader(r.black[:10]), body))
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusRequestTimeout {
 		t.Errorf("got %s", response.Status)
@@ -173,24 +172,24 @@ func TestASlowUploadTimesOut(t *testing.T) {
 }
 
 func TestRunServesABundleUntilItIsStopped(t *testing.T) {
-	bundle := fixture.Bundle(t)
+	bundle := vitshieldtest.BundleFolder(t)
 	ctx, stop := context.WithCancel(t.Context())
 	logged, log := io.Pipe()
 	go func() { log.CloseWithError(run(ctx, slog.New(slog.NewJSONHandler(log, nil)), "127.0.0.1:0", bundle)) }()
 	lines := bufio.NewReader(logged)
 	first, err := lines.ReadBytes('\n')
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, err)
 	stopped := make(chan error)
 	go func() { _, err := io.Copy(io.Discard, lines); stopped <- err }()
 
 	var serving struct{ Address string }
-	fixture.Check(t, json.Unmarshal(first, &serving))
-	response, err := http.Post("http://"+serving.Address+"/label", "image/png", bytes.NewReader(fixture.PNG(t, testmodel.Images(1, 2)[0])))
-	fixture.Check(t, err)
+	vitshieldtest.Check(t, json.Unmarshal(first, &serving))
+	response, err := http.Post("http://"+serving.Address+"/label", "image/png", bytes.NewReader(vitshieldtest.PNG(t, vitshieldtest.Images(1, 2)[0])))
+	vitshieldtest.Check(t, err)
 	defer response.Body.Close()
 	if code := response.StatusCode; code != http.StatusOK && code != http.StatusUnprocessableEntity { // the draws are secret
 		t.Errorf("got %s, want a verdict", response.Status)
 	}
 	stop()
-	fixture.Check(t, <-stopped)
+	vitshieldtest.Check(t, <-stopped)
 }
