@@ -2,33 +2,41 @@ package attack
 
 import (
 	"errors"
+	"fmt"
 	"math"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
 // APGD is Auto-PGD in L∞ (Croce and Hein, 2020): ascent with momentum from a random start, which halves its step and returns to
 // its best point whenever progress stalls. It returns the last iterate that fooled the model, or else the clean image.
 type APGD struct {
-	Eps   float32
-	Steps int
-	// DLR raises the difference-of-logits ratio, which a model can't hide by scaling its logits, instead of the cross-entropy.
-	// The ratio needs three classes; with two it is the plain margin.
-	DLR bool
+	Eps   float32 `key:"eps"`
+	Steps int     `key:"steps" min:"1"`
+	// Loss is "ce" for the cross-entropy, or "dlr" for the difference-of-logits ratio, which a model can't hide by
+	// scaling its logits. The ratio needs three classes; with two it is the plain margin.
+	Loss string `key:"loss" help:"what apgd raises: ce or dlr" oneof:"ce dlr"`
 	// StopEarly ends at the first iterate that fools the model.
-	StopEarly bool
+	StopEarly bool `key:"stop-early" help:"stop at the first success; cw and adaptive do unless this is =false"`
 }
 
 // NewAPGD returns 100 steps on the cross-entropy.
-func NewAPGD(eps float32) APGD { return APGD{Eps: eps, Steps: 100} }
+func NewAPGD(eps float32) APGD { return APGD{Eps: eps, Steps: 100, Loss: "ce"} }
 
 // Goal returns the budget.
 func (a APGD) Goal() Goal { return Goal{Eps: a.Eps} }
+
+// Identity names the attack and all its settings.
+func (a APGD) Identity() string { return setting.Identity("apgd", a) }
 
 // Perturb implements [Attack].
 func (a APGD) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {
 	if err := errors.Join(LInf.check(a.Eps), positive("the number of steps", a.Steps)); err != nil {
 		return err
+	}
+	if a.Loss != "" && a.Loss != "ce" && a.Loss != "dlr" {
+		return fmt.Errorf("unknown loss %q: use ce or dlr", a.Loss)
 	}
 	return eachImage(t, dst, m, x, y, a.ascend)
 }
@@ -76,7 +84,7 @@ func (a APGD) ascend(j job) error {
 }
 
 func (a APGD) loss(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor {
-	if !a.DLR {
+	if a.Loss != "dlr" {
 		return t.CrossEntropy(logits, []int{label})
 	}
 	loss := t.Scale(Lead(t, logits, label), -1)

@@ -1,7 +1,7 @@
 // Package attack makes adversarial images, to measure how well a classifier and its defences stand up to them.
 //
-// An attack is a plain struct, and its constructor gives the published settings. [ByName] builds one from a command line's
-// settings. [Run] attacks one image and judges the 8-bit result as a file on disk would be judged; Perturb works on a batch of
+// An attack is a plain struct, and its constructor gives the published settings. [Table] builds one from words such
+// as "pgd:eps=2/255". [Run] attacks one image and judges the 8-bit result as a file on disk would be judged; Perturb works on a batch of
 // unrounded model inputs, as adversarial training does.
 //
 // Pixels are in [0,1], and budgets are in the same units. Attacks know no architecture: they work on any [nn.Model], hooked ones
@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/vitshield/vitshield/internal/kernel"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -36,12 +37,18 @@ type Goal struct {
 }
 
 // GoalOf returns the result of a's method Goal, or the zero Goal if it has none. [Run] holds an attack to its goal.
-func GoalOf(a Attack) Goal {
+func GoalOf(a Attack) Goal { return goalOf(a) }
+
+func goalOf(a any) Goal {
 	if g, ok := a.(interface{ Goal() Goal }); ok {
 		return g.Goal()
 	}
 	return Goal{}
 }
+
+// Identity returns the result of a's method Identity: a name that two attacks share only if they do the same. It is empty
+// for an attack that lacks the method or holds a function, and the images of such an attack must never be reused.
+func Identity(a Attack) string { return setting.OwnIdentity(a) }
 
 // ErrBadGradient means that the gradient was not finite, or was zero throughout. That is a fault of the attack, and no sign of
 // a robust model: try one that needs no gradient, such as [Square].

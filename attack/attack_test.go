@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"image"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
@@ -32,11 +35,29 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
-func named(t *testing.T, name string, s Settings) Attack {
+// build makes the attack of a spec on a model, which is any surrogate too.
+func build(t *testing.T, m nn.Model, spec string) (Attack, error) {
+	c, err := Table().Parse(spec)
+	if err != nil {
+		return nil, err
+	}
+	return c.Build(t.Context(), Env{Model: m, Open: func(context.Context, string) (nn.Model, error) { return m, nil }})
+}
+
+func named(t *testing.T, m nn.Model, spec string) Attack {
 	t.Helper()
-	a, err := ByName(name, s)
+	a, err := build(t, m, spec)
 	must(t, err)
 	return a
+}
+
+// savedModules returns a file of Token Refinement's modules.
+func savedModules(t *testing.T, surrogate nn.Model) string {
+	var file bytes.Buffer
+	must(t, trainedRefiner(t, surrogate, 1).Save(&file))
+	path := filepath.Join(t.TempDir(), "modules")
+	must(t, os.WriteFile(path, file.Bytes(), 0o600))
+	return path
 }
 
 func answers(t *nn.Tape, m nn.Model, x nn.Tensor) (y []int) {
@@ -85,36 +106,28 @@ func openers(images []image.Image) (open []func() (image.Image, error)) {
 // A number of steps other than zero overrides them.
 func everyAttack(t *testing.T, steps int) map[string]Attack {
 	surrogate, all := cropping(35), map[string]Attack{}
-	for _, name := range Names() {
-		var s Settings
-		switch name {
-		case "cw":
-			s.Steps = 30
-		case "deepfool":
-		case "igo":
-			s.Steps, s.Optimizer, s.Step, s.TargetImages = 25, "adam", 0.03, openers(testmodel.Images(8, 7))
-		case "patch-fool", "attention-fool":
-			s.StopEarly = new(true)
-		case "square":
-			s.Eps = 0.25
-		case "fgsm":
-			s.Eps = 0.1
-		default:
-			s.Eps, s.Steps = 0.1, 3
-		}
-		if steps > 0 && name != "fgsm" {
-			s.Steps = steps
-		}
-		if DefaultSurrogate(name) != "" {
-			s.Surrogate = surrogate
-		}
-		if name == "tr" {
-			s.Refiner = trainedRefiner(t, surrogate, 1)
-		}
-		all[name] = named(t, name, s)
+	specs := map[string]string{
+		"cw": "cw:steps=30", "deepfool": "deepfool", "igo": "igo:steps=25,optimizer=adam,step=0.03",
+		"patch-fool": "patch-fool:stop-early", "attention-fool": "attention-fool:stop-early",
+		"square": "square:eps=0.25", "fgsm": "fgsm:eps=0.1", "tr": "tr:eps=0.1,steps=3,modules=" + savedModules(t, surrogate),
+		"pgd-l2": "pgd:norm=l2,eps=3,steps=3,random-start", "apgd-dlr": "apgd:eps=0.1,loss=DLR,stop-early",
 	}
-	all["pgd-l2"] = named(t, "pgd", Settings{Norm: new(L2), Eps: 3, Steps: 3, RandomStart: true})
-	all["apgd-dlr"] = named(t, "apgd", Settings{Eps: 0.1, Loss: "DLR", StopEarly: new(true)})
+	for _, name := range Table().Names() {
+		if specs[name] == "" {
+			specs[name] = name + ":eps=0.1,steps=3"
+		}
+	}
+	for name, text := range specs {
+		spec, err := setting.Parse(text)
+		must(t, err)
+		if steps > 0 && Table().Takes(spec[0], "steps") {
+			text = spec[0].With("steps", fmt.Sprint(steps)).String()
+		}
+		all[name] = named(t, surrogate, text)
+	}
+	igo := all["igo"].(IGO)
+	igo.Targets = openers(testmodel.Images(8, 7))
+	all["igo"] = igo
 	return all
 }
 
@@ -203,21 +216,18 @@ func cancelling(t *testing.T, pass int) (ctx context.Context, m nn.Model, late *
 
 // A pass on a cancelled tape computes nothing, so this holds only that no loop goes on with such passes.
 func TestEveryAttackStopsInTheStepThatIsCancelled(t *testing.T) {
-	for _, name := range []string{"fgsm", "pgd", "apgd", "cw", "deepfool", "square", "igo", "patch-fool", "attention-fool", "sgm", "se", "mifgsm", "difgsm", "tifgsm"} {
+	for _, name := range Table().Names() {
+		if name == "tr" {
+			continue // its loop is that of se
+		}
 		ctx, m, late := cancelling(t, 2)
-		var s Settings
-		if DefaultSurrogate(name) != "" {
-			s.Surrogate = m
-		}
+		a := named(t, alter(m, func(i *nn.Info) { i.Sites |= nn.Branch }), name)
 		if name == "igo" {
-			s.TargetImages = openers(testmodel.Images(8, 7))
-		}
-		if name == "sgm" {
-			s.Surrogate = alter(m, func(i *nn.Info) { i.Sites |= nn.Branch })
+			a = NewIGO(openers(testmodel.Images(8, 7))...)
 		}
 		tape := nn.NewTape(ctx)
 		tape.Seed(nn.SeedFor(1, "test"))
-		if _, err := Run(tape, named(t, name, s), m, testmodel.Images(1, 1)[0], -1, AtFile); !errors.Is(err, context.Canceled) || *late > 1 {
+		if _, err := Run(tape, a, m, testmodel.Images(1, 1)[0], -1, AtFile); !errors.Is(err, context.Canceled) || *late > 1 {
 			t.Errorf("%s: error %v, after %d more passes", name, err, *late)
 		}
 	}
@@ -255,7 +265,7 @@ func TestAlreadyWrongAndTargeted(t *testing.T) {
 			t.Errorf("a wrong answer before the attack: %+v, error %v", r, err)
 		}
 		for eps, want := range map[float32]bool{0.3: true, 1.0 / 255: false} {
-			r, err = Run(seeded(t), named(t, "pgd", Settings{Eps: eps, Target: &other}), m, img, -1, at)
+			r, err = Run(seeded(t), named(t, m, fmt.Sprint("pgd:eps=", eps, ",target=", other)), m, img, -1, at)
 			if err != nil || r.Fooled() != want || (r.AdversarialLabel == other) != want {
 				t.Errorf("aiming for %d within %g gave %d, fooled = %v, error %v", other, eps, r.AdversarialLabel, r.Fooled(), err)
 			}
@@ -335,8 +345,8 @@ func TestRunRefuses(t *testing.T) {
 		"no classifier head":    {NewPGD(0.03), alter(m, func(i *nn.Info) { i.Classes = nil }), img, -1},
 		"label -2":              {NewPGD(0.03), m, img, -2},
 		"over the limit":        {NewPGD(0.03), m, image.Rect(0, 0, 8000, 5000), -1},
-		"target 10":             {named(t, "pgd", Settings{Target: new(10)}), m, img, -1},
-		"model's 16, not 17":    {named(t, "patch-fool", Settings{Patches: 17}), m, img, -1},
+		"target 10":             {PGD{Eps: 0.1, Step: 0.1, Steps: 1, Targeted: true, Target: 10}, m, img, -1},
+		"model's 16, not 17":    {named(t, m, "patch-fool:patches=17"), m, img, -1},
 		"needs a transformer":   {NewAttentionFool(), flat, img, -1},
 		"with a classifier":     {NewSE(0.03), flat, img, -1},
 		"residual branches":     {NewSGM(0.03), flat, img, -1},
@@ -352,7 +362,7 @@ func TestRunRefuses(t *testing.T) {
 
 func TestPatchesStayInPlace(t *testing.T) {
 	m, img := testmodel.NewViT(), testmodel.Images(1, 1)[0]
-	r, err := Run(seeded(t), named(t, "patch-fool", Settings{Steps: 2, Patches: 3}), m, img, -1, AtInput)
+	r, err := Run(seeded(t), named(t, m, "patch-fool:steps=2,patches=3"), m, img, -1, AtInput)
 	must(t, err)
 	tape := seeded(t)
 	cut := nn.Patches{Size: 8, Std: [3]float32{1, 1, 1}}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/vitshield/vitshield/internal/kernel"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -12,7 +13,7 @@ import (
 type AttentionFool struct {
 	Patches
 	// Step falls to zero along a cosine.
-	Step     float32
+	Step     float32 `key:"step"`
 	Momentum float32
 }
 
@@ -20,6 +21,9 @@ type AttentionFool struct {
 func NewAttentionFool() AttentionFool {
 	return AttentionFool{Patches: defaultPatches, Step: 8.0 / 255, Momentum: 0.9}
 }
+
+// Identity names the attack and all its settings.
+func (a AttentionFool) Identity() string { return setting.Identity("attention-fool", a) }
 
 // Perturb implements [Attack].
 func (a AttentionFool) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"strconv"
 	"strings"
+
+	"github.com/vitshield/vitshield/internal/setting"
 )
 
 // A Norm measures a change to an image.
@@ -35,22 +36,23 @@ func ParseNorm(text string) (Norm, error) {
 	return 0, fmt.Errorf("unknown norm %q: use linf or l2", text)
 }
 
+// UnmarshalText reads what [ParseNorm] does.
+func (n *Norm) UnmarshalText(text []byte) (err error) {
+	*n, err = ParseNorm(string(text))
+	return err
+}
+
 // ParseBudget reads a distance in pixel units, as a fraction ("8/255") or a number ("0.03"). It refuses an L∞ distance of 1 or
 // more, which would allow any image at all, and is likely to be a count of 8-bit levels.
 func ParseBudget(text string, n Norm) (float32, error) {
-	top, bottom, fraction := strings.Cut(text, "/")
-	if !fraction {
-		bottom = "1"
-	}
-	a, errA := strconv.ParseFloat(strings.TrimSpace(top), 64)
-	b, errB := strconv.ParseFloat(strings.TrimSpace(bottom), 64)
-	if errA != nil || errB != nil {
+	distance, err := setting.ParseNumber(text)
+	if err != nil {
 		return 0, fmt.Errorf("%q is not a distance: write it as 8/255 or 0.03", text)
 	}
-	if err := n.check(float32(a / b)); err != nil {
+	if err := n.check(float32(distance)); err != nil {
 		return 0, err
 	}
-	return float32(a / b), nil
+	return float32(distance), nil
 }
 
 func (n Norm) check(eps float32) error {

@@ -40,17 +40,6 @@ func Names() []string {
 	return strings.Fields("fgsm pgd apgd cw deepfool square igo patch-fool attention-fool sgm se tr mifgsm difgsm tifgsm")
 }
 
-// DefaultSurrogate returns the hub name of the surrogate that ViTGuard gives a transfer method, or nothing for other methods.
-func DefaultSurrogate(name string) string {
-	switch strings.ToLower(name) {
-	case "sgm":
-		return "timm/resnet18.a1_in1k"
-	case "se", "tr":
-		return "timm/deit_tiny_patch16_224.fb_in1k"
-	}
-	return ""
-}
-
 // SettingsOf lists the settings that a method has, by their names in [Settings], or returns an error for an unknown method.
 func SettingsOf(name string) ([]string, error) {
 	const ascent = "eps norm steps step random-start target surrogate"
@@ -161,7 +150,10 @@ func (s Settings) build(name string) (Attack, error) {
 	case "apgd":
 		a := NewAPGD(eps)
 		dlr, err := isSecond("loss", s.Loss, "ce", "dlr")
-		a.Steps, a.DLR, a.StopEarly = cmp.Or(s.Steps, a.Steps), dlr, or(s.StopEarly, a.StopEarly)
+		if dlr {
+			a.Loss = "dlr"
+		}
+		a.Steps, a.StopEarly = cmp.Or(s.Steps, a.Steps), or(s.StopEarly, a.StopEarly)
 		return a, err
 	case "cw":
 		c := NewCW()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -14,11 +15,11 @@ type CW struct {
 	// Weight is the paper's c. On a file with more pixels than the model sees, it is raised in proportion, as the distance is.
 	Weight float32
 	// Confidence is the paper's κ: how far a wrong logit must lead the true one.
-	Confidence float32
-	Rate       float32
-	Steps      int
+	Confidence float32 `key:"confidence" help:"how far a wrong logit must lead" min:"0"`
+	Rate       float32 `key:"step"`
+	Steps      int     `key:"steps" min:"1"`
 	// StopEarly, once there is a success, ends when the cost has risen over a tenth of the steps. All the steps find a smaller change.
-	StopEarly bool
+	StopEarly bool `key:"stop-early"`
 	// Penalised, if set, makes the pass over the model's input. Beside the logits it gives a penalty, shape [1], which counts as
 	// part of the distance, and is raised on a large file as Weight is.
 	Penalised func(t *nn.Tape, input nn.Tensor) (logits, penalty nn.Tensor)
@@ -27,6 +28,9 @@ type CW struct {
 // NewCW returns a weight of 1, no confidence, and up to 50 steps at a rate of 0.01. ViTGuard takes a confidence of 50, and
 // all of 30 steps.
 func NewCW() CW { return CW{Weight: 1, Rate: 0.01, Steps: 50, StopEarly: true} }
+
+// Identity names the attack and all its settings.
+func (c CW) Identity() string { return setting.Identity("cw", c) }
 
 // Perturb implements [Attack].
 func (c CW) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

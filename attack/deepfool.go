@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
 // DeepFool (Moosavi-Dezfooli et al., 2016) seeks the smallest L2 change. Each step takes the model to be linear, and crosses the
 // nearest boundary between classes. It stops at the first wrong answer.
 type DeepFool struct {
-	Steps int
+	Steps int `key:"steps" min:"1"`
 	// Candidates is how many of the likeliest classes are tried, the label among them. Each of the others costs a backward pass a step.
 	Candidates int
 	// Overshoot is the share of a step by which it goes past the boundary.
@@ -20,6 +21,9 @@ type DeepFool struct {
 
 // NewDeepFool returns up to 50 steps among ten classes, with an overshoot of 0.02.
 func NewDeepFool() DeepFool { return DeepFool{Steps: 50, Candidates: 10, Overshoot: 0.02} }
+
+// Identity names the attack and all its settings.
+func (d DeepFool) Identity() string { return setting.Identity("deepfool", d) }
 
 // Perturb implements [Attack].
 func (d DeepFool) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

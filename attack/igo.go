@@ -1,10 +1,13 @@
 package attack
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"image"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -13,7 +16,7 @@ import (
 type IGO struct {
 	// Targets opens the images that may be imitated. The attack picks at random among those that the model puts in another
 	// class than the true one.
-	Targets []func() (image.Image, error)
+	Targets Photos
 	// Adam replaces the paper's plain descent, and needs a far smaller Rate. A plain Rate is raised in proportion on a file with
 	// more pixels than the model sees, since each gets less of the gradient.
 	Adam  bool
@@ -34,6 +37,31 @@ func (g IGO) WithAdam() IGO {
 	g.Adam, g.Rate = true, 0.005
 	return g
 }
+
+// igoRecipe is the keys of IGO.
+type igoRecipe struct {
+	Steps       int     `key:"steps" min:"1"`
+	Rate        float32 `key:"step"`
+	Optimizer   string  `key:"optimizer" help:"igo's optimiser: plain or adam" oneof:"plain adam"`
+	TargetImage string  `key:"target-image" help:"an image to imitate, or a folder to pick from, in place of built-in photos"`
+}
+
+func (r igoRecipe) Build(context.Context, Env) (Attack, error) {
+	targets, err := photosAt(r.TargetImage)
+	if err != nil {
+		return nil, fmt.Errorf("target-image: %w", err)
+	}
+	g := NewIGO(targets...)
+	if r.Optimizer == "adam" {
+		g = g.WithAdam()
+	}
+	g.Steps = cmp.Or(r.Steps, g.Steps)
+	g.Rate = cmp.Or(r.Rate, g.Rate)
+	return g, nil
+}
+
+// Identity names the attack and all its settings.
+func (g IGO) Identity() string { return setting.Identity("igo", g) }
 
 // Perturb implements [Attack].
 func (g IGO) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

@@ -11,12 +11,13 @@ import (
 // Patches is what the patch attacks share. They replace a few of a transformer's patches with any pixels at all, and return the
 // last iterate that fooled the model, or else the last.
 type Patches struct {
-	// Count is the number of patches. They are those that get most attention in the block Layer, or in the model's last block of
-	// self-attention if it has fewer.
-	Count, Layer int
-	Steps        int
+	Count int `key:"patches" help:"how many patches to replace" min:"1"`
+	// The patches are those that get most attention in the block Layer, or in the model's last block of self-attention
+	// if it has fewer.
+	Layer int
+	Steps int `key:"steps" min:"1"`
 	// StopEarly ends at the first iterate that fools the model.
-	StopEarly bool
+	StopEarly bool `key:"stop-early"`
 }
 
 // defaultPatches has ViTGuard's number of patches, and Patch-Fool's layer and steps.

@@ -3,6 +3,7 @@ package attack
 import (
 	"math"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -11,7 +12,7 @@ import (
 type PatchFool struct {
 	Patches
 	// Rate falls by a twentieth every ten steps.
-	Rate float32
+	Rate float32 `key:"step"`
 	// Attention weighs the attention losses, each of which costs a partial backward pass. Zero leaves the cross-entropy alone.
 	Attention float32
 }
@@ -20,6 +21,9 @@ type PatchFool struct {
 func NewPatchFool() PatchFool {
 	return PatchFool{Patches: defaultPatches, Rate: 0.05, Attention: 0.002}
 }
+
+// Identity names the attack and all its settings.
+func (p PatchFool) Identity() string { return setting.Identity("patch-fool", p) }
 
 // Perturb implements [Attack].
 func (p PatchFool) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

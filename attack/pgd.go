@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/vitshield/vitshield/internal/kernel"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -20,7 +21,9 @@ type PGD struct {
 	// Targeted lowers the loss of the class Target, instead of raising that of the true label.
 	Targeted bool
 	Target   int
-	// Loss gets the model and its input, after any resize. Nil means cross-entropy.
+	// Objective is what the steps raise. Nil means cross-entropy.
+	Objective Objective
+	// Loss is a bare function in the Objective's place. It has no name, so the attack has no [Identity].
 	Loss nn.Loss
 
 	// Momentum is the share of the earlier gradients that each step keeps.
@@ -29,6 +32,13 @@ type PGD struct {
 	Diversity float32
 	// Smoothing is the radius, in pixels of the model's input, of a Gaussian blur of the gradient.
 	Smoothing int
+}
+
+// An Objective is a loss that names itself and its settings.
+type Objective interface {
+	// Loss gets the model and its input, after any resize.
+	Loss(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor
+	Identity() string
 }
 
 // NewPGD returns ten L∞ steps of a quarter of eps. As in ViTGuard, there is no random start.
@@ -62,7 +72,17 @@ func NewTIFGSM(eps float32) PGD {
 func (p PGD) Goal() Goal { return Goal{p.Eps, p.Norm, p.Targeted, p.Target} }
 
 func (p PGD) startsWithPlainPass() bool {
-	return p.Loss == nil && !p.RandomStart && p.Diversity == 0
+	return p.Loss == nil && p.Objective == nil && !p.RandomStart && p.Diversity == 0
+}
+
+func (p PGD) loss() nn.Loss {
+	switch {
+	case p.Loss != nil:
+		return p.Loss
+	case p.Objective != nil:
+		return p.Objective.Loss
+	}
+	return nn.CrossEntropyLoss
 }
 
 func (p PGD) check(info nn.Info) error {
@@ -76,6 +96,9 @@ func (p PGD) check(info nn.Info) error {
 	return err
 }
 
+// Identity names the attack and all its settings.
+func (p PGD) Identity() string { return setting.Identity("pgd", p) }
+
 // Perturb implements [Attack]. The whole batch shares each pass.
 func (p PGD) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {
 	s, err := begin(dst, m, x, y)
@@ -86,10 +109,7 @@ func (p PGD) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 		return err
 	}
 	defer t.Rewind(t.Mark())
-	loss, step := p.Loss, p.Step
-	if loss == nil {
-		loss = nn.CrossEntropyLoss
-	}
+	loss, step := p.loss(), p.Step
 	if p.Targeted {
 		y, step = t.Ints(len(y)), -step
 		for i := range y {

@@ -16,8 +16,8 @@ func TestRealPhotographStaysAdversarial(t *testing.T) {
 	m := testmodel.Load(t, vit.Load, testmodel.Real(t, "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"), nn.Auto)
 	img, err := pixels.Open(path)
 	must(t, err)
-	for name, s := range map[string]Settings{"deepfool": {}, "cw": {}, "patch-fool": {StopEarly: new(true)}} {
-		r, err := Run(seeded(t), named(t, name, s), m, img, -1, AtFile)
+	for _, name := range []string{"deepfool", "cw", "patch-fool:stop-early"} {
+		r, err := Run(seeded(t), named(t, m, name), m, img, -1, AtFile)
 		must(t, err)
 		if after, err := nn.Classify(seeded(t), m, r.Image); err != nil || !r.Fooled() || after.Label != r.AdversarialLabel {
 			t.Errorf("%s: fooled = %v, label %d, read back as %d, error %v", name, r.Fooled(), r.AdversarialLabel, after.Label, err)

@@ -1,6 +1,7 @@
 package attack
 
 import (
+	"fmt"
 	"math"
 	"os"
 	"testing"
@@ -50,11 +51,11 @@ func TestSameImagesAsTorchattacks(t *testing.T) {
 	blurOnly := NewTIFGSM(8.0 / 255)
 	blurOnly.Diversity = 0
 	for name, a := range map[string]Attack{
-		"fgsm":         named(t, "fgsm", Settings{}),
-		"pgd":          named(t, "pgd", Settings{}),
-		"pgd-targeted": named(t, "pgd", Settings{Target: new((y[0] + 1) % 5)}),
-		"pgd-l2":       named(t, "pgd", Settings{Norm: new(L2), Eps: 0.5}),
-		"mifgsm":       named(t, "mifgsm", Settings{}),
+		"fgsm":         named(t, m, "fgsm"),
+		"pgd":          named(t, m, "pgd"),
+		"pgd-targeted": named(t, m, fmt.Sprint("pgd:target=", (y[0]+1)%5)),
+		"pgd-l2":       named(t, m, "pgd:norm=l2,eps=0.5"),
+		"mifgsm":       named(t, m, "mifgsm"),
 		"tifgsm":       blurOnly,
 	} {
 		dst := tape.Clone(x)
@@ -72,7 +73,7 @@ func TestMinimalChangesAreCloseToTorchattacks(t *testing.T) {
 	y := answers(tape, m, x)
 	for _, name := range []string{"cw", "deepfool"} {
 		dst := tape.Clone(x)
-		must(t, named(t, name, Settings{}).Perturb(tape, dst, m, x, y))
+		must(t, named(t, m, name).Perturb(tape, dst, m, x, y))
 		got, want := tape.Sub(dst, x).Data, tape.Sub(read(name), x).Data
 		ratio, cosine := math.Sqrt(dot(got, got)/dot(want, want)), dot(got, want)/math.Sqrt(dot(got, got)*dot(want, want))
 		if !(ratio < 1.05 && cosine > 0.97) || answers(tape, m, dst)[0] == y[0] {
@@ -84,7 +85,7 @@ func TestMinimalChangesAreCloseToTorchattacks(t *testing.T) {
 func TestDLRWithTwoClasses(t *testing.T) {
 	m, read := reference(t)
 	m.classes = 2
-	r, err := Run(nn.NewTape(t.Context()), APGD{Eps: 0.2, Steps: 10, DLR: true}, m, nn.ImageOf(read("clean"), 0), -1, AtFile)
+	r, err := Run(nn.NewTape(t.Context()), APGD{Eps: 0.2, Steps: 10, Loss: "dlr"}, m, nn.ImageOf(read("clean"), 0), -1, AtFile)
 	if err != nil || !r.Fooled() {
 		t.Errorf("fooled = %v, error %v", r.Fooled(), err)
 	}

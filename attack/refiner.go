@@ -2,10 +2,13 @@ package attack
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/vitshield/vitshield/nn"
@@ -16,14 +19,35 @@ import (
 // It fails on any model but the one that they were trained for.
 func NewTR(eps float32, r *Refiner) PGD {
 	p := NewSE(eps)
-	p.Loss = func(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
-		if err := r.check(m.Info()); err != nil {
-			t.Fail(err)
-			return t.Zeros(len(y))
-		}
-		return r.loss(t, m, x, y, storedMoments)
-	}
+	p.Objective = r
 	return p
+}
+
+// trRecipe is the keys of Token Refinement.
+type trRecipe struct {
+	ascent
+	Modules string `key:"modules" help:"the file from train tr, which tr needs"`
+}
+
+func refined(linf float32) func() *Choice {
+	return func() *Choice { return Built(&trRecipe{ascent: ascent{linf: linf}}) }
+}
+
+func (r trRecipe) Validate() error {
+	if r.Modules == "" {
+		return errors.New("tr needs modules that were trained for its surrogate: make them with " +
+			`"vitshield train tr --out modules.safetensors IMAGES/", and name that file as its modules`)
+	}
+	return nil
+}
+
+func (r trRecipe) Build(ctx context.Context, e Env) (Attack, error) {
+	refiner, err := LoadRefiner(ctx, os.DirFS(filepath.Dir(r.Modules)), filepath.Base(r.Modules), e.Model)
+	if err != nil {
+		return nil, fmt.Errorf("modules: %w", err)
+	}
+	r.published = func(eps float32) PGD { return NewTR(eps, refiner) }
+	return r.ascent.Build(ctx, e)
 }
 
 // A Refiner holds Token Refinement's modules for one surrogate. Each mixes a block's patch tokens into its class token, which
@@ -81,6 +105,24 @@ func otherSurrogate(trained, given string) error {
 type momentSource func(t *nn.Tape, stored *nn.Param, rows nn.Tensor) nn.Tensor
 
 func storedMoments(t *nn.Tape, stored *nn.Param, _ nn.Tensor) nn.Tensor { return t.Param(stored) }
+
+// Identity implements [Objective], with a digest of the modules.
+func (r *Refiner) Identity() string {
+	digest := sha256.New()
+	if r == nil || r.Save(digest) != nil {
+		return ""
+	}
+	return fmt.Sprintf("token-refinement %x", digest.Sum(nil)[:16])
+}
+
+// Loss implements [Objective].
+func (r *Refiner) Loss(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
+	if err := r.check(m.Info()); err != nil {
+		t.Fail(err)
+		return t.Zeros(len(y))
+	}
+	return r.loss(t, m, x, y, storedMoments)
+}
 
 func (r *Refiner) loss(t *nn.Tape, m nn.Model, x nn.Tensor, y []int, moments momentSource) nn.Tensor {
 	layout := m.Info().Tokens

@@ -41,6 +41,10 @@ func ParseAt(text string) (At, error) {
 // MaxFilePixels is the largest image that [AtFile] takes. An attack holds three to eight float32 copies of it.
 const MaxFilePixels = 32_000_000
 
+// Heavy reports whether to attack an image of this many pixels alone, on a tape of its own, so that memory doesn't grow
+// with the number of cores.
+func (at At) Heavy(area int) bool { return at == AtFile && area > 2_000_000 }
+
 // A Result is an attacked image, and what the model makes of exactly those pixels.
 type Result struct {
 	// Image is opaque and of eight bits, so a PNG file holds it exactly.
@@ -54,8 +58,9 @@ type Result struct {
 	LInf, L2 float64
 	// Steps counts the iterations or queries that the attack used. It is zero for an attack from another package.
 	Steps int
-	// Cosine compares the features of Image with those of the image that [IGO] imitated. It is nil for other attacks.
-	Cosine *float64
+	// Imitated is the image that [IGO] imitated, and Cosine compares its features with Image's. Other attacks leave both nil.
+	Imitated image.Image
+	Cosine   *float64
 }
 
 // Fooled reports a success that the attack earned: the model was right before it.
@@ -185,6 +190,7 @@ func (s *scene) judge(t *nn.Tape, r *Result, adv, clean nn.Tensor, g Goal) error
 		r.Success, r.AlreadyWrong = p.Label == g.Target, r.AlreadyWrong || r.CleanLabel == g.Target
 	}
 	r.LInf, r.L2 = norms(adv.Data, clean.Data)
+	r.Imitated = s.imitated
 	if s.imitated != nil && s.info.Sites&nn.Pooled != 0 {
 		own, _ := features(t, s.model, s.exactInput(t, adv))
 		other, _ := features(t, s.model, t.Input(s.imitated, s.info.Preprocess))

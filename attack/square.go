@@ -6,14 +6,15 @@ import (
 	"math"
 	"slices"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
 // Square is the L∞ Square attack (Andriushchenko et al., 2020), which needs logits but no gradient. It starts from random stripes,
 // tries ever smaller squares of one colour, keeps those that lower the margin, and stops at the first wrong answer.
 type Square struct {
-	Eps     float32
-	Queries int
+	Eps     float32 `key:"eps"`
+	Queries int     `key:"steps" min:"1"`
 	// Area is the share of the image that the first squares cover.
 	Area float32
 }
@@ -23,6 +24,9 @@ func NewSquare(eps float32) Square { return Square{Eps: eps, Queries: 5000, Area
 
 // Goal returns the budget.
 func (s Square) Goal() Goal { return Goal{Eps: s.Eps} }
+
+// Identity names the attack and all its settings.
+func (s Square) Identity() string { return setting.Identity("square", s) }
 
 // Perturb implements [Attack].
 func (s Square) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -18,6 +19,9 @@ type Transfer struct {
 
 // Goal returns the goal of the attack within.
 func (tr Transfer) Goal() Goal { return GoalOf(tr.Attack) }
+
+// Identity names the attack and all its settings.
+func (tr Transfer) Identity() string { return setting.Identity("transfer", tr) }
 
 // Perturb implements [Attack].
 func (tr Transfer) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {
@@ -61,35 +65,49 @@ func shortName(name string, class int) string {
 
 // NewSGM returns the Skip Gradient Method (Wu et al., 2020): ten steps of an eighth of eps on [SkipGradient] at 0.5. Its paper's
 // budget is 16/255.
-func NewSGM(eps float32) PGD { return PGD{Eps: eps, Step: eps / 8, Steps: 10, Loss: SkipGradient(0.5)} }
+func NewSGM(eps float32) PGD {
+	return PGD{Eps: eps, Step: eps / 8, Steps: 10, Objective: SkipGradient(0.5)}
+}
 
-// SkipGradient returns the cross-entropy, with the gradient of each residual branch multiplied by gamma, so that more of it
+// SkipGradient is the cross-entropy, with the gradient of each residual branch multiplied by this factor, so that more of it
 // comes through the skip connections. As in its authors' code, the first block of each stage of a ResNet is left alone. In a
 // transformer it scales attention and the MLP.
-func SkipGradient(gamma float32) nn.Loss {
+type SkipGradient float32
+
+// Identity implements [Objective].
+func (gamma SkipGradient) Identity() string { return fmt.Sprint("skip-gradient ", float32(gamma)) }
+
+// Loss implements [Objective].
+func (gamma SkipGradient) Loss(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
 	const branches = nn.Branch | nn.Proj | nn.FC2
-	return func(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
-		if info := m.Info(); info.Sites&branches == 0 || info.ReadOnly {
-			t.Fail(errors.New("SGM needs a surrogate whose residual branches can be hooked"))
-			return t.Zeros(len(y))
-		}
-		var stage []int // a stage's branches share a shape
-		hook := nn.HookFunc(branches, func(t *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
-			if s.Kind == nn.Branch && !slices.Equal(stage, x.Shape()) {
-				stage = x.Shape()
-				return x
-			}
-			return t.ScaleGrad(x, gamma)
-		})
-		return t.CrossEntropy(m.Forward(t, x, nn.Probe{Hook: hook}), y)
+	if info := m.Info(); info.Sites&branches == 0 || info.ReadOnly {
+		t.Fail(errors.New("SGM needs a surrogate whose residual branches can be hooked"))
+		return t.Zeros(len(y))
 	}
+	var stage []int // a stage's branches share a shape
+	hook := nn.HookFunc(branches, func(t *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
+		if s.Kind == nn.Branch && !slices.Equal(stage, x.Shape()) {
+			stage = x.Shape()
+			return x
+		}
+		return t.ScaleGrad(x, float32(gamma))
+	})
+	return t.CrossEntropy(m.Forward(t, x, nn.Probe{Hook: hook}), y)
 }
 
 // NewSE returns the Self-Ensemble attack (Naseer et al., 2022) as ViTGuard runs it: 50 steps of a fiftieth of eps on [SelfEnsemble].
-func NewSE(eps float32) PGD { return PGD{Eps: eps, Step: eps / 50, Steps: 50, Loss: SelfEnsemble} }
+func NewSE(eps float32) PGD {
+	return PGD{Eps: eps, Step: eps / 50, Steps: 50, Objective: SelfEnsemble{}}
+}
 
-// SelfEnsemble is the [nn.Loss] that applies a transformer's head to the output of every block, and adds the cross-entropies.
-func SelfEnsemble(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
+// SelfEnsemble applies a transformer's head to the output of every block, and adds the cross-entropies.
+type SelfEnsemble struct{}
+
+// Identity implements [Objective].
+func (SelfEnsemble) Identity() string { return "self-ensemble" }
+
+// Loss implements [Objective].
+func (SelfEnsemble) Loss(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.Tensor {
 	return ensembleLoss(t, m, x, y, func(_ int, tokens nn.Tensor) nn.Tensor { return tokens })
 }
 

@@ -33,8 +33,8 @@ func TestRefinerLearnsAndReloads(t *testing.T) {
 	early := func(loss nn.Loss) float32 {
 		return tape.Mean(tape.Sub(loss(tape, m, x, y), nn.CrossEntropyLoss(tape, m, x, y)), 0).Data[0]
 	}
-	refined := early(NewTR(0.03, r).Loss)
-	if plain := early(SelfEnsemble); !(refined < plain/2) {
+	refined := early(r.Loss)
+	if plain := early(SelfEnsemble{}.Loss); !(refined < plain/2) {
 		t.Errorf("the early exits' loss is %g with the modules, and %g without", refined, plain)
 	}
 
@@ -48,7 +48,7 @@ func TestRefinerLearnsAndReloads(t *testing.T) {
 	}
 	loaded, err := LoadRefiner(t.Context(), fsys, "good", m)
 	must(t, err)
-	if got := early(NewTR(0.03, loaded).Loss); got != refined {
+	if got := early(loaded.Loss); got != refined {
 		t.Errorf("the loss is %g after loading, and was %g", got, refined)
 	}
 	for name, want := range map[string]string{"cut": "cut", "later": `version is "2"`, "other": "doesn't hold"} {
@@ -58,7 +58,7 @@ func TestRefinerLearnsAndReloads(t *testing.T) {
 	stranger := alter(m, func(i *nn.Info) { i.ID = "stranger" })
 	_, err = LoadRefiner(t.Context(), fsys, "good", stranger)
 	wantError(t, err, "not for this one")
-	_, err = ByName("tr", Settings{Surrogate: stranger, Refiner: r})
+	_, err = Run(seeded(t), NewTR(0.03, r), stranger, testmodel.Images(1, 1)[0], -1, AtFile)
 	wantError(t, err, "not for this one")
 }
 
@@ -69,7 +69,7 @@ func TestSelfEnsembleReadsEveryBlock(t *testing.T) {
 	for depth := 1; depth <= m.Info().Layers; depth++ {
 		want += tape.CrossEntropy(head.Classify(tape, head.Norm(tape, m.Forward(tape, x, nn.Probe{Depth: depth}))), y).Data[0]
 	}
-	if diff := cmp.Diff(want, SelfEnsemble(tape, m, x, y).Data[0], cmpopts.EquateApprox(1e-4, 0)); diff != "" {
+	if diff := cmp.Diff(want, SelfEnsemble{}.Loss(tape, m, x, y).Data[0], cmpopts.EquateApprox(1e-4, 0)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -90,7 +90,7 @@ func (stages) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 func TestSkipGradientSparesTheStartOfEachStage(t *testing.T) {
 	tape := seeded(t)
 	x := tape.Watch(tape.Zeros(1, 2))
-	must(t, tape.Backward(SkipGradient(0.5)(tape, stages{}, x, []int{0})))
+	must(t, tape.Backward(SkipGradient(0.5).Loss(tape, stages{}, x, []int{0})))
 	if got, want := tape.Grad(x).Data[1], float32(0.5*2*1.5*2*1.5); got != want {
 		t.Errorf("slope = %g, want %g", got, want)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -13,7 +14,7 @@ import (
 // views at every layer. The views are the guard's Config.Views, drawn anew at each step. It ignores the calibration, and is
 // weaker than [PGD]. Start from [NewCW].
 type CW struct {
-	Guard *detect.Guard
+	Guard *detect.Guard `key:"-"`
 	// Base is the attack that the distances are added to.
 	Base attack.CW
 	// Attention weighs detector I's distances, and CLS detector II's: the paper's two betas.
@@ -26,6 +27,9 @@ func NewCW(g *detect.Guard) CW {
 	base.Confidence, base.Steps, base.StopEarly = 50, 30, false
 	return CW{Guard: g, Base: base, Attention: 1e-2, CLS: 1e-3}
 }
+
+// Identity names the attack and all its settings, but not the guard, which a store must name beside it.
+func (c CW) Identity() string { return setting.Identity("adaptive-cw", c) }
 
 // Perturb implements [attack.Attack]. m must be the guard's model.
 func (c CW) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/internal/kernel"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -16,7 +17,7 @@ import (
 // draws of the guard's randomness, and alternates between fooling and hiding, each step without the part that would undo the other
 // (orthogonal PGD: Bryniarski et al., 2021). Start from [NewPGD].
 type PGD struct {
-	Guard *detect.Guard
+	Guard *detect.Guard `key:"-"`
 	// Eps is the budget and Step the length of the first step, both in the Norm.
 	Eps, Step float32
 	Norm      attack.Norm
@@ -44,6 +45,9 @@ const (
 
 // Goal returns the budget.
 func (p PGD) Goal() attack.Goal { return attack.Goal{Eps: p.Eps, Norm: p.Norm} }
+
+// Identity names the attack and all its settings, but not the guard, which a store must name beside it.
+func (p PGD) Identity() string { return setting.Identity("adaptive", p) }
 
 // Perturb implements [attack.Attack]. m must be the guard's model.
 func (p PGD) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {

@@ -41,6 +41,7 @@ func Keys(values ...any) (keys []Key) {
 //
 // A field is a bool, a number, a string, an [encoding.TextUnmarshaler], or a pointer to one, which stays nil unless it is
 // set. A float may be a fraction, such as 8/255. The tags min and max bound a number, and oneof lists a string's words.
+// A field with the key "..." points to a struct with further settings.
 func Apply(s Spec, values ...any) error {
 	fields := fieldsOf(values)
 	for _, setting := range s.Settings {
@@ -52,7 +53,7 @@ func Apply(s Spec, values ...any) error {
 			return fmt.Errorf("%s=%s: %w", setting.Key, setting.Value, err)
 		}
 	}
-	for _, value := range values {
+	for _, value := range withNested(values) {
 		if v, ok := value.(interface{ Validate() error }); ok {
 			if err := v.Validate(); err != nil {
 				return err
@@ -85,15 +86,30 @@ func (f field) choices() []string { return strings.Fields(f.tag.Get("oneof")) }
 
 // fieldsOf finds the tagged fields, those of embedded structs included.
 func fieldsOf(values []any) (fields []field) {
-	for _, value := range values {
+	for _, value := range withNested(values) {
 		v := reflect.ValueOf(value).Elem()
 		for _, f := range reflect.VisibleFields(v.Type()) {
-			if key := f.Tag.Get("key"); key != "" && key != "-" {
+			if key := f.Tag.Get("key"); key != "" && key != "-" && key != nested {
 				fields = append(fields, field{f.Tag, v.FieldByIndex(f.Index)})
 			}
 		}
 	}
 	return fields
+}
+
+// nested is the key of a field that points to further settings, if it isn't nil.
+const nested = "..."
+
+func withNested(values []any) (all []any) {
+	for _, value := range values {
+		all = append(all, value)
+		for f, v := range reflect.ValueOf(value).Elem().Fields() {
+			if f.Tag.Get("key") == nested && !v.IsNil() {
+				all = append(all, withNested([]any{v.Interface()})...)
+			}
+		}
+	}
+	return all
 }
 
 func (f field) set(text string) error {

@@ -24,6 +24,24 @@ func Identity(kind string, value any) string {
 	return strings.TrimSuffix(kind+":"+strings.Join(fields, ","), ":")
 }
 
+// OwnIdentity returns the name that a value gives itself with a method Identity() string, or nothing if it has none. A
+// method that it only inherits from an embedded field doesn't count, since that knows nothing of the rest of the value.
+func OwnIdentity(value any) string {
+	named, ok := value.(interface{ Identity() string })
+	if !ok {
+		return ""
+	}
+	text := named.Identity()
+	if v := reflect.Indirect(reflect.ValueOf(value)); v.Kind() == reflect.Struct {
+		for f, part := range v.Fields() {
+			if f.Anonymous && part.CanInterface() && OwnIdentity(part.Interface()) == text {
+				return ""
+			}
+		}
+	}
+	return text
+}
+
 // ModelIdentity names a model's weights, precision, preprocessing and hooks, or returns nothing if it has no ID.
 func ModelIdentity(m nn.Model) string {
 	info := m.Info()
@@ -52,7 +70,7 @@ func name(v reflect.Value) (text string, ok bool) {
 	if v.CanInterface() && (v.Kind() != reflect.Pointer || !v.IsNil()) {
 		switch own := v.Interface().(type) {
 		case interface{ Identity() string }:
-			text = own.Identity()
+			text = OwnIdentity(own)
 			return "(" + text + ")", text != ""
 		case nn.Model:
 			text = ModelIdentity(own)

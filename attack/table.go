@@ -1,0 +1,39 @@
+package attack
+
+// Table lists the attacks that need no guard. Flags, specs and help all derive from it, so a new attack needs only its
+// own file and a row here. adaptive.Table adds those that know the guard.
+func Table() Methods {
+	const eps = 8.0 / 255
+	return Methods{}.With(
+		Row("fgsm", "One gradient step (FGSM)", func() *Choice { return Built(&oneStep{}) }),
+		Row("pgd", "Repeated gradient steps (PGD)", ascentOf(NewPGD, eps)),
+		Row("apgd", "Self-tuning gradient steps (Auto-PGD)", Plain(NewAPGD(eps))),
+		Row("cw", "Smallest change (Carlini-Wagner)", Plain(NewCW())),
+		Row("deepfool", "Nearest boundary (DeepFool)", Plain(NewDeepFool())),
+		Row("square", "Random search on scores (Square)", Direct(Plain(NewSquare(eps)))),
+		Row("igo", "Imitating another image (IGO)", func() *Choice { return Built(&igoRecipe{}) }),
+		Row("patch-fool", "Patches that draw attention (Patch-Fool)", Plain(NewPatchFool())),
+		Row("attention-fool", "Patches that match queries (Attention-Fool)", Plain(NewAttentionFool())),
+		Row("sgm", "Transfer through skip connections (SGM)", from(resNet, ascentOf(NewSGM, 2*eps))),
+		Row("se", "Transfer from every block (Self-Ensemble)", from(deiT, ascentOf(NewSE, eps))),
+		Row("tr", "Transfer from refined blocks (Token Refinement)", from(deiT, refined(eps))),
+		Row("mifgsm", "Gradient steps with momentum (MI-FGSM)", ascentOf(NewMIFGSM, eps)),
+		Row("difgsm", "Gradient steps on resized copies (DI-FGSM)", ascentOf(NewDIFGSM, eps)),
+		Row("tifgsm", "Blurred gradient steps (TI-FGSM)", ascentOf(NewTIFGSM, eps)),
+	)
+}
+
+// The surrogates that ViTGuard gives the transfer attacks.
+const (
+	resNet = "timm/resnet18.a1_in1k"
+	deiT   = "timm/deit_tiny_patch16_224.fb_in1k"
+)
+
+// DefaultSurrogate returns the hub name of the model that a transfer method attacks, or nothing for other methods.
+func DefaultSurrogate(method string) string {
+	row, err := Table().Find(method)
+	if err != nil || row.New().Source == nil {
+		return ""
+	}
+	return row.New().Source.Surrogate
+}
