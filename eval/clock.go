@@ -1,11 +1,8 @@
 package eval
 
 import (
-	"reflect"
 	"sync/atomic"
 	"time"
-
-	"github.com/vitshield/vitshield/attack"
 )
 
 // Progress is where a run stands.
@@ -17,8 +14,15 @@ type Progress struct {
 	Left time.Duration
 }
 
-// The clock tells kinds of work apart by these names. Work of the kind "" is too small or too uncertain to plan.
-const checking = "check"
+// A stage is some work as the clock knows it: by a kind, within which every image takes about as long, and a title.
+type stage struct{ kind, title string }
+
+const checks = "check"
+
+func checking(what string) stage { return stage{checks, "checking " + what} }
+
+// aside is work that is too small or too uncertain to plan.
+func aside(title string) stage { return stage{title: title} }
 
 func attacking(a Attack) string { return "attack " + a.Name }
 
@@ -58,14 +62,22 @@ func (c *clock) expect(kind string, left int) {
 func (c *clock) passTook(d time.Duration) { c.pass.Store(int64(d)) }
 
 // tick counts one image, which took no time if the store had it.
-func (c *clock) tick(kind, stage string, took time.Duration) {
-	if w := c.kinds[kind]; w != nil {
-		c.done, w.left = c.done+1, max(w.left-1, 0)
+func (c *clock) tick(s stage, took time.Duration) {
+	if w := c.kinds[s.kind]; w != nil {
+		c.done++
+		w.left = max(w.left-1, 0)
 		if took > 0 {
 			w.timed, w.took = w.timed+1, w.took+took
 		}
 	}
-	c.show(stage)
+	c.show(s.title)
+}
+
+// fitted shows how far a fit has come.
+func (c *clock) fitted(done, total int) {
+	if c.report != nil {
+		c.report(Progress{Stage: "fitting", Done: done, Total: total})
+	}
 }
 
 func (c *clock) show(stage string) {
@@ -85,17 +97,9 @@ func (c *clock) show(stage string) {
 
 // passes guesses what an attack on one image costs, in plain passes of the model.
 func passes(a Attack) float64 {
-	const withGradient, adaptive, unknown = 2.5, 400, 50
-	switch method := a.Method.(type) {
-	case nil:
+	const usual, adaptive = 40, 400
+	if a.Adapt != nil {
 		return adaptive
-	case attack.Square:
-		return float64(method.Queries) / 2
 	}
-	if v := reflect.Indirect(reflect.ValueOf(a.Method)); v.Kind() == reflect.Struct {
-		if steps := v.FieldByName("Steps"); steps.IsValid() && steps.CanInt() {
-			return withGradient*float64(steps.Int()) + 2
-		}
-	}
-	return unknown
+	return usual
 }

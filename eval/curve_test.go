@@ -33,15 +33,15 @@ func TestTheAUCIntervalCoversTheTruth(t *testing.T) {
 func TestTheClockLearnsEachPace(t *testing.T) {
 	var last Progress
 	c := newClock(2, func(p Progress) { last = p })
-	c.plan(checking, 11, 0)
+	c.plan(checks, 11, 0)
 	c.plan("attack", 4, 10)
 	c.passTook(time.Second)
-	c.tick(checking, "", 2*time.Second)
+	c.tick(stage{checks, ""}, 2*time.Second)
 	if want := (Progress{Done: 1, Total: 15, Left: 30 * time.Second}); last != want {
 		t.Errorf("before any attack: got %+v, want %+v", last, want)
 	}
-	c.tick("attack", "", 0) // from the store
-	c.tick("attack", "", 30*time.Second)
+	c.tick(stage{"attack", ""}, 0) // from the store
+	c.tick(stage{"attack", ""}, 30*time.Second)
 	if want := (Progress{Done: 3, Total: 15, Left: 40 * time.Second}); last != want {
 		t.Errorf("after one: got %+v, want %+v", last, want)
 	}

@@ -58,6 +58,8 @@ func (c counting) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y 
 	return c.PGD.Perturb(t, dst, m, x, y)
 }
 
+func (c counting) Identity() string { return "counted " + attack.Identity(c.PGD) }
+
 func quickPGD(eps float32) attack.PGD { return attack.PGD{Eps: eps, Step: eps / 2, Steps: 2} }
 
 // small returns a suite of one attack, and the number of images that it has attacked.
@@ -89,7 +91,8 @@ type scorer struct {
 	score func(e *detect.Evidence) float32
 }
 
-func (s scorer) Name() string { return s.name }
+func (s scorer) Name() string   { return s.name }
+func (s scorer) String() string { return s.name }
 
 func (s scorer) Score(e *detect.Evidence) nn.Tensor { return nn.FromSlice([]float32{s.score(e)}, 1) }
 
@@ -112,7 +115,7 @@ func TestShardsMergeToTheUnsplitResult(t *testing.T) {
 			p.Steps = 2
 			return p, nil
 		}})
-	s.Guards = append(s.Guards, eval.Guard{Name: "learns", Fit: func(context.Context, *eval.Fitting) (detect.Config, error) {
+	s.Guards = append(s.Guards, eval.Guard{Name: "learns", Settings: "roughness", Fit: func(context.Context, *eval.Fitting) (detect.Config, error) {
 		return alone("", roughness).Config, nil
 	}})
 	s.Defences = []eval.Defence{{Name: "noise", Classify: defence.Smoothing{Sigma: 0.1, Draws: 3, Alpha: 0.3}.Defence(model)}}
@@ -125,7 +128,7 @@ func TestShardsMergeToTheUnsplitResult(t *testing.T) {
 	var parts []string
 	for i := range 3 {
 		parts = append(parts, t.TempDir())
-		if err := eval.RunShard(t.Context(), s, eval.Options{Work: parts[i]}, i+1, 3); err != nil {
+		if err := eval.RunShard(t.Context(), s, eval.Options{Work: parts[i]}, eval.Shard{Part: i + 1, Of: 3}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -184,7 +187,6 @@ func TestWorkIsReusedOnlyWhileItHolds(t *testing.T) {
 		"one more image":    {func(s *eval.Suite) { s.Attacks[0].Images = 3 }, 1},
 		"another seed":      {func(s *eval.Suite) { s.Seed = 1 }, 2},
 		"another place":     {func(s *eval.Suite) { s.At = attack.AtInput }, 2},
-		"another file":      {func(s *eval.Suite) { s.Attacks[0].Settings = "other" }, 2},
 		"other pixels":      {func(s *eval.Suite) { s.Images = named(testmodel.Images(27, 2)) }, 2},
 		"a hook, as shield": {func(s *eval.Suite) { s.Model, s.Guards[0].Config.Model = hooked, hooked }, 2},
 		"another step": {func(s *eval.Suite) {
@@ -326,7 +328,7 @@ func TestSetsShareNoImageAndNoCopy(t *testing.T) {
 	s, _ := small()
 	var fitted int
 	s.Images, s.Attacks, s.Sizes = named(images), nil, eval.Sizes{Fit: 50, Calibration: 50, Test: 50}
-	s.Guards = []eval.Guard{{Name: "learns", Fit: func(_ context.Context, f *eval.Fitting) (detect.Config, error) {
+	s.Guards = []eval.Guard{{Name: "learns", Settings: "roughness", Fit: func(_ context.Context, f *eval.Fitting) (detect.Config, error) {
 		clean, err := f.Clean()
 		fitted += len(clean)
 		return alone("", roughness).Config, err
@@ -387,7 +389,7 @@ func TestErrors(t *testing.T) {
 		"unreadable": func(s *eval.Suite) {
 			s.Images[3].Open = func() (image.Image, error) { return nil, errors.New("unreadable") }
 		},
-		"not one finite": func(s *eval.Suite) {
+		"gave the score": func(s *eval.Suite) {
 			s.Guards[0] = alone("nan", scorer{"nan", func(*detect.Evidence) float32 { return float32(math.NaN()) }})
 		},
 		"can be negative": func(s *eval.Suite) { s.Sizes.Harmless = -1 },

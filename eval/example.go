@@ -7,8 +7,23 @@ import (
 	"github.com/vitshield/vitshield/pixels"
 )
 
+// examples shows one success of each attack.
+func (r *run) examples() (examples []Example, _ error) {
+	for i, t := range r.trials {
+		if fooled := t.fooled(); len(fooled) > 0 {
+			// The choice moves on with each attack, so that the examples differ, and owes nothing to the verdict.
+			example, err := r.example(t.Name, fooled[i%len(fooled)])
+			if err != nil {
+				return nil, err
+			}
+			examples = append(examples, example)
+		}
+	}
+	return examples, nil
+}
+
 // example shows an attempt as the model sees it, so its size doesn't grow with the user's files.
-func (r *run) example(name string, a attempt, flagged bool) (Example, error) {
+func (r *run) example(name string, a attempt) (Example, error) {
 	info := r.Model.Info()
 	images, err := openAll([]picture{a.clean, a.attacked})
 	if err != nil {
@@ -19,6 +34,7 @@ func (r *run) example(name string, a attempt, flagged bool) (Example, error) {
 	if err := errors.Join(errClean, errAttacked); err != nil {
 		return Example{}, err
 	}
+	flagged := r.flags(r.guards[0], a.attacked, r.rates[0])
 	return Example{name, a.clean.path, info.ClassName(a.clean.label), info.ClassName(a.answer), flagged,
 		clean.Round(), attacked.Round(), change(clean, attacked)}, nil
 }

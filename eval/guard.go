@@ -3,17 +3,18 @@ package eval
 import (
 	"errors"
 	"fmt"
-	"image"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/internal/setting"
 )
 
 // A guard is a Guard and the names of its scores in the store.
 type guard struct {
 	Guard
+	// id covers all its scores, and columns names each.
+	id       key
 	columns  []key
 	rule     detect.Rule
 	recovers bool
@@ -22,20 +23,17 @@ type guard struct {
 	ranking *detect.Ranking
 }
 
-func settingsOf(d detect.Detector) string {
-	if s, ok := d.(fmt.Stringer); ok {
-		return fmt.Sprintf("%s (%s)", d.Name(), s)
-	}
-	return d.Name()
-}
-
 // settings lists the detectors' settings or, for a guard that learns, what it learns from.
 func (g Guard) settings() (list []string) {
 	if g.Fit != nil {
 		return []string{g.Settings}
 	}
 	for _, d := range g.Config.Detectors {
-		list = append(list, settingsOf(d))
+		text := d.Name()
+		if s, ok := d.(fmt.Stringer); ok {
+			text += " (" + s.String() + ")"
+		}
+		list = append(list, text)
 	}
 	return list
 }
@@ -43,45 +41,59 @@ func (g Guard) settings() (list []string) {
 // String returns the guard's settings, for those of another that is built on it.
 func (g Guard) String() string { return strings.Join(g.settings(), ", ") }
 
-func (r *run) prepare(spec Guard) (*guard, error) {
+func (r *run) prepare(spec Guard) (_ *guard, err error) {
 	g := &guard{Guard: spec, rule: spec.Config.Rule, ready: spec.Fit == nil, recovers: spec.Config.Recovery != nil}
-	if g.ready {
-		for _, d := range g.Config.Detectors {
-			g.columns = append(g.columns, keyOf(r.model, r.Seed, fmt.Sprintf("%T", d), settingsOf(d)))
-		}
-		err := r.checkConfig(g.Config)
-		if err == nil && g.Calibration != nil {
-			g.ranking, err = g.Calibration.Ranking(g.Config)
-		}
-		return g, err
+	if !g.ready {
+		return g, r.prepareLearner(g)
 	}
-	subject := keyOf(r.model, r.Seed, r.At, g.Settings)
+	for i, settings := range g.settings() {
+		d := g.Config.Detectors[i]
+		id := keyOf(settings)
+		if _, ok := d.(fmt.Stringer); !ok {
+			id = described("", fmt.Sprint(g.Name, " ", i))
+		}
+		g.columns = append(g.columns, keyOf(r.model, r.Seed, fmt.Sprintf("%T", d), id))
+		g.id = keyOf(g.id, g.columns[i])
+	}
+	g.id = keyOf(g.id, fmt.Sprintf("%T %[1]v", g.Config.Recovery))
+	err = r.checkConfig(g.Config)
+	if err == nil && g.Calibration != nil {
+		g.ranking, err = g.Calibration.Ranking(g.Config)
+	}
+	return g, err
+}
+
+// prepareLearner fits a guard only if the store doesn't know the shape that it will have.
+func (r *run) prepareLearner(g *guard) error {
+	g.id = keyOf(r.model, r.Seed, r.At, described(g.Settings, g.Name))
 	for _, p := range r.fit {
-		subject = keyOf(subject, p.key, p.label)
+		g.id = keyOf(g.id, p.key, p.label)
 	}
-	shape, err := r.store.facts(subject)
-	if err != nil {
-		return nil, err
+	if err := r.store.load(g.id); err != nil {
+		return err
 	}
+	shape := r.store.facts(g.id)
 	if len(shape) == 0 {
 		if err := r.learn(g); err != nil {
-			return nil, err
+			return err
 		}
 		shape = facts{"detectors": float64(len(g.Config.Detectors)), "rule": float64(g.Config.Rule)}
 		if g.Config.Recovery != nil {
 			shape["recovers"] = 1
 		}
-		err = r.store.add(subject, shape)
+		if err := r.store.add(g.id, shape); err != nil {
+			return err
+		}
 	}
 	g.rule, g.recovers = detect.Rule(shape["rule"]), shape["recovers"] != 0
 	for i := range int(shape["detectors"]) {
-		g.columns = append(g.columns, keyOf(subject, i))
+		g.columns = append(g.columns, keyOf(g.id, i))
 	}
-	return g, err
+	return nil
 }
 
 func (r *run) checkConfig(c detect.Config) error {
-	if c.Model == nil || Identify(c.Model) != Identify(r.Model) {
+	if c.Model == nil || setting.ModelIdentity(c.Model) != setting.ModelIdentity(r.Model) {
 		return errors.New("it watches another model than the one that is attacked")
 	}
 	if len(c.Detectors) == 0 || c.Rule < detect.Sum || int(c.Rule) >= len(c.Detectors) {
@@ -99,42 +111,25 @@ func (r *run) learn(g *guard) (err error) {
 		return errors.New("it learns, and no images are left to fit it on")
 	}
 	r.clock.show("fitting " + g.Name)
-	if g.Config, err = g.Fit(r.ctx, &r.fitting); err != nil {
+	g.Config, err = g.Fit(r.ctx, &r.fitting)
+	if err != nil {
 		return err
 	}
 	g.ready = true
 	return r.checkConfig(g.Config)
 }
 
-// A Fitting gives a guard that learns the images that are set aside for it.
-type Fitting struct{ run *run }
-
-// Seed returns the suite's seed. A fit must draw from nothing else.
-func (f *Fitting) Seed() uint64 { return f.run.Seed }
-
-// Clean returns the clean images.
-func (f *Fitting) Clean() ([]image.Image, error) { return openAll(f.run.fit) }
-
-// Adversarial attacks the clean images, or reads what the store has, and returns those that fool the model.
-func (f *Fitting) Adversarial(a Attack) ([]image.Image, error) {
-	if a.Method == nil {
-		return nil, errors.New("a detector can't learn from an attack that adapts to one")
-	}
-	t := &trial{Attack: a, settings: settingsOfAttack(a, a.Method)}
-	if err := f.run.attack(t, a.Method, "", f.run.fit[:limit(a.Images, len(f.run.fit))], a.Successes); err != nil {
-		return nil, err
-	}
-	return openAll(t.successes())
-}
-
-func openAll(pictures []picture) (images []image.Image, err error) {
-	images = make([]image.Image, len(pictures))
-	for i, p := range pictures {
-		if images[i], err = p.open(); err != nil {
-			return nil, err
+// learnFor fits a guard if the store lacks one of some facts for any of the pictures.
+func (r *run) learnFor(g *guard, pictures []picture, needed ...key) error {
+	for _, p := range pictures {
+		if err := r.store.load(p.key); err != nil {
+			return err
+		}
+		if !g.ready && !r.store.facts(p.key).has(needed...) {
+			return blame("detector", g.Name, r.learn(g))
 		}
 	}
-	return images, nil
+	return nil
 }
 
 // column names one detector's score at one of its random draws.
@@ -146,70 +141,52 @@ func (g *guard) column(i, draw int) key {
 }
 
 // recovered names the label that the guard offers for a flagged image.
-func (g *guard) recovered() key { return keyOf("recovered", g.columns) }
+func (g *guard) recovered() key { return keyOf("recovered", g.id) }
 
-// row returns the guard's scores, or nil if any is missing.
+// row returns the guard's scores at a draw.
 func (g *guard) row(known facts, draw int) []float32 {
 	row := make([]float32, len(g.columns))
 	for i := range row {
-		score, ok := known[g.column(i, draw)]
-		if !ok {
-			return nil
-		}
-		row[i] = float32(score)
+		row[i] = float32(known[g.column(i, draw)])
 	}
 	return row
 }
 
 // rows returns the guard's scores for pictures that have been judged.
-func (r *run) rows(g *guard, pictures []picture) ([][]float32, error) {
-	rows := make([][]float32, len(pictures))
-	for i, p := range pictures {
-		known, err := r.store.facts(p.key)
-		if err != nil {
-			return nil, err
-		}
-		rows[i] = g.row(known, 0)
-	}
-	return rows, nil
+func (r *run) rows(g *guard, pictures []picture) [][]float32 {
+	return mapped(pictures, func(p picture) []float32 { return g.row(r.store.facts(p.key), 0) })
 }
 
 // calibrate gives a guard its ranking. It needs every calibration image, even in a shard.
-func (r *run) calibrate(g *guard) error {
+func (r *run) calibrate(g *guard) (err error) {
 	if g.ranking != nil {
 		return nil
 	}
-	if err := r.judgeAs("", "calibrating", r.calibration, []*guard{g}, nil); err != nil {
+	if err := r.judge(aside("calibrating"), r.calibration, []*guard{g}, nil); err != nil {
 		return err
 	}
-	rows, err := r.rows(g, r.calibration)
-	if err == nil {
-		g.ranking, err = detect.NewRanking(g.rule, rows)
-	}
+	g.ranking, err = detect.NewRanking(g.rule, r.rows(g, r.calibration))
 	return err
 }
 
-// deploy returns the guard as a user would run it.
-func (r *run) deploy(g *guard) (*detect.Guard, error) {
+// deploy returns the guard as a user would run it, and a key for all that its verdicts depend on.
+func (r *run) deploy(g *guard) (*detect.Guard, key, error) {
 	if err := errors.Join(r.learn(g), r.calibrate(g)); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	calibration, err := g.ranking.Calibration(g.Config)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return detect.New(g.Config, calibration, detect.Options{FPR: r.rates[0]})
+	var stored strings.Builder
+	if err := calibration.Write(&stored); err != nil {
+		return nil, "", err
+	}
+	deployed, err := detect.New(g.Config, calibration, detect.Options{FPR: r.rates[0]})
+	return deployed, keyOf(g.id, r.rates[0], stored.String()), err
 }
 
 // target returns the guard that an attack adapts to, and is retried against.
 func (r *run) target(a Attack) *guard {
 	return r.guards[max(0, slices.IndexFunc(r.guards, func(g *guard) bool { return g.Name == a.Against }))]
-}
-
-// limit applies a count for which zero means no limit.
-func limit(count, all int) int {
-	if count == 0 {
-		count = math.MaxInt
-	}
-	return min(count, all)
 }

@@ -3,23 +3,27 @@ package eval
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"runtime"
 	"slices"
 	"time"
 
-	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
-	"github.com/vitshield/vitshield/internal/par"
+	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
+
+// WorkName is the usual name of the folder of work, beside a report.
+const WorkName = "work"
 
 // Options says how a suite is run. None of it changes the results. The zero value keeps the work in memory.
 type Options struct {
 	// Work is the folder that keeps adversarial images and scores as they are made. Any number of suites can share one.
 	Work string
-	// Merge lists more such folders, which are only read.
+	// Merge lists more such folders, or folders that hold one as WorkName. They are only read.
 	Merge []string
 	// Progress, if set, is called after each image, on the caller's goroutine.
 	Progress func(Progress)
@@ -27,7 +31,7 @@ type Options struct {
 
 // Run evaluates a suite, doing only the work that the store lacks.
 func Run(ctx context.Context, s Suite, o Options) (*Results, error) {
-	r, err := start(ctx, &s, o, shard{0, 1})
+	r, err := start(ctx, &s, o, Shard{1, 1})
 	if err == nil {
 		err = r.work()
 	}
@@ -37,37 +41,49 @@ func Run(ctx context.Context, s Suite, o Options) (*Results, error) {
 	return r.results()
 }
 
-// RunShard does part i of n, counted from 1, of a suite's work. Run, given every part's folder, then has the same results as if
-// it had done the work itself.
-func RunShard(ctx context.Context, s Suite, o Options, i, n int) error {
-	if i < 1 || i > n || o.Work == "" {
-		return fmt.Errorf("shard %d/%d: a shard is one of 1/n to n/n, and needs a folder to work in", i, n)
+// RunShard does one part of a suite's work. Run, given every part's folder, then has the same results as if it had done the
+// work itself.
+func RunShard(ctx context.Context, s Suite, o Options, part Shard) error {
+	if !part.valid() || o.Work == "" {
+		return fmt.Errorf("shard %d/%d: a shard is one of 1/n to n/n, and needs a folder to work in", part.Part, part.Of)
 	}
-	r, err := start(ctx, &s, o, shard{i - 1, n})
+	r, err := start(ctx, &s, o, part)
 	if err != nil {
 		return err
 	}
 	return r.work()
 }
 
-// A shard takes every count-th image.
-type shard struct{ index, count int }
+// A Shard is one of several equal parts of the images, counted from 1.
+type Shard struct{ Part, Of int }
 
-func (s shard) of(all []picture) (own []picture) {
-	for i := s.index; i < len(all); i += s.count {
+// Set reads a shard that is written as "1/4".
+func (s *Shard) Set(text string) error {
+	if _, err := fmt.Sscanf(text+"\n", "%d/%d\n", &s.Part, &s.Of); err != nil || !s.valid() {
+		return errors.New("write it as i/n, from 1/4 to 4/4 for four machines")
+	}
+	return nil
+}
+
+func (s Shard) valid() bool { return 1 <= s.Part && s.Part <= s.Of }
+
+func (s Shard) of(all []picture) (own []picture) {
+	for i := s.Part - 1; i < len(all); i += s.Of {
 		own = append(own, all[i])
 	}
 	return own
 }
+
+// part returns the shard's part of a count, rounded up.
+func (s Shard) part(n int) int { return (n + s.Of - 1) / s.Of }
 
 // A run is one evaluation in progress.
 type run struct {
 	*Suite
 	split
 	ctx   context.Context
-	shard shard
+	shard Shard
 	store *store
-	tapes []nn.Tape
 	clock *clock
 	// fitting is the same for every guard, so that they can share what they make of it.
 	fitting Fitting
@@ -80,14 +96,11 @@ type run struct {
 	trials []*trial
 }
 
-// Attacks on larger files run one at a time, so that memory doesn't grow with the number of cores.
-const largeFilePixels = 2_000_000
-
-func start(ctx context.Context, s *Suite, o Options, part shard) (_ *run, err error) {
+func start(ctx context.Context, s *Suite, o Options, part Shard) (_ *run, err error) {
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
-	r := &run{Suite: s, ctx: ctx, shard: part, model: keyOf(release(), Identify(s.Model))}
+	r := &run{Suite: s, ctx: ctx, shard: part, model: keyOf(keyScheme, release(), setting.ModelIdentity(s.Model))}
 	r.answer, r.fitting = keyOf("answer", r.model), Fitting{r}
 	sizes := s.Sizes
 	if !slices.ContainsFunc(s.Guards, func(g Guard) bool { return g.Fit != nil }) {
@@ -102,18 +115,17 @@ func start(ctx context.Context, s *Suite, o Options, part shard) (_ *run, err er
 	if err := r.chooseRates(); err != nil {
 		return nil, err
 	}
-	workers := runtime.GOMAXPROCS(0)
-	if s.At == attack.AtFile && r.largest > largeFilePixels {
-		workers = 1
+	r.clock = newClock(runtime.GOMAXPROCS(0), o.Progress)
+	if s.At.Heavy(r.largest) {
+		r.clock.workers = 1
 	}
-	r.tapes, r.clock = make([]nn.Tape, workers), newClock(workers, o.Progress)
 	if r.store, err = openStore(o.Work, o.Merge); err != nil {
 		return nil, err
 	}
 	for _, g := range s.Guards {
 		prepared, err := r.prepare(g)
 		if err != nil {
-			return nil, fmt.Errorf("detector %s: %w", g.Name, err)
+			return nil, blame("detector", g.Name, err)
 		}
 		r.guards = append(r.guards, prepared)
 	}
@@ -154,30 +166,29 @@ func percent(rate float64) string { return fmt.Sprintf("%.4g%%", 100*rate) }
 
 // work fills the store with the shard's part of all that the results need.
 func (r *run) work() error {
-	calibration, test := r.shard.of(r.calibration), r.shard.of(r.test)
-	r.clock.plan(checking, len(calibration)+len(test)+len(harmlessChanges)*len(r.shard.of(r.harmless())), 0)
+	calibration, test, harmless := r.shard.of(r.calibration), r.shard.of(r.test), r.shard.of(r.harmless())
+	r.clock.plan(checks, len(calibration)+len(test)+len(harmlessChanges)*len(harmless), 0)
 	for _, a := range r.Attacks {
-		images := cmp.Or(a.Successes, a.Images, len(r.test))
-		images = (min(images, len(r.test)) + r.shard.count - 1) / r.shard.count
-		r.clock.plan(checking, images, 0)
+		images := r.shard.part(len(first(r.test, cmp.Or(a.Successes, a.Images))))
+		r.clock.plan(checks, images, 0)
 		r.clock.plan(attacking(a), images, passes(a))
 	}
-	uncalibrated := slices.DeleteFunc(slices.Clone(r.guards), func(g *guard) bool { return !needsCalibrating(g.Guard) })
-	if err := r.judge("calibrating", calibration, uncalibrated, nil); err != nil {
+	uncalibrated := those(r.guards, func(g *guard) bool { return needsCalibrating(g.Guard) })
+	if err := r.judge(stage{checks, "calibrating"}, calibration, uncalibrated, nil); err != nil {
 		return err
 	}
-	if err := r.judge("checking clean images", test, r.guards, r.Defences); err != nil {
+	if err := r.judge(checking("clean images"), test, r.guards, r.Defences); err != nil {
 		return err
 	}
 	for _, change := range harmlessChanges {
-		if err := r.judge("checking "+change.name, r.changed(change, r.shard.of(r.harmless())), r.guards, nil); err != nil {
+		if err := r.judge(checking(change.name), r.changed(change, harmless), r.guards, nil); err != nil {
 			return err
 		}
 	}
 	for _, a := range r.Attacks {
 		t, err := r.try(a)
 		if err != nil {
-			return fmt.Errorf("attack %s: %w", a.Name, err)
+			return blame("attack", a.Name, err)
 		}
 		r.trials = append(r.trials, t)
 	}
@@ -185,37 +196,27 @@ func (r *run) work() error {
 }
 
 // harmless returns the test images that harmless changes are made to.
-func (r *run) harmless() []picture { return r.test[:min(r.Sizes.Harmless, len(r.test))] }
+func (r *run) harmless() []picture { return upTo(r.test, r.Sizes.Harmless) }
 
 func (r *run) changed(c harmlessChange, clean []picture) []picture {
-	changed := make([]picture, len(clean))
-	for i, p := range clean {
-		changed[i] = c.of(p, r.Seed)
-	}
-	return changed
+	return mapped(clean, func(p picture) picture { return c.of(p, r.Seed) })
 }
 
 // each runs a job for each picture on every core, and stops at the first error. A job reports whether it had work to do.
-func (r *run) each(kind, stage string, pictures []picture, job func(t *nn.Tape, i int) (worked bool, err error)) error {
-	type outcome struct {
-		took time.Duration
-		err  error
-	}
-	for o := range par.Ordered(len(r.tapes), par.Indices(len(pictures)), func(worker, i int, _ error) outcome {
-		t, began := &r.tapes[worker], time.Now()
-		t.Reset(r.ctx)
+func (r *run) each(s stage, pictures []picture, job func(t *nn.Tape, i int) (worked bool, err error)) error {
+	timed := func(t *nn.Tape, i int) (time.Duration, error) {
+		began := time.Now()
 		worked, err := job(t, i)
-		if err != nil {
-			return outcome{err: fmt.Errorf("%s: %w", pictures[i].path, err)}
-		} else if !worked {
-			return outcome{}
+		if !worked || err != nil {
+			return 0, blame("image", pictures[i].path, err)
 		}
-		return outcome{took: max(time.Since(began), 1)}
-	}) {
-		if err := cmp.Or(r.ctx.Err(), o.err); err != nil {
+		return max(time.Since(began), 1), nil
+	}
+	for took, err := range batch.Map(r.ctx, batch.Indices(len(pictures)), batch.Options{Workers: r.clock.workers}, timed) {
+		if err != nil {
 			return err
 		}
-		r.clock.tick(kind, stage, o.took)
+		r.clock.tick(s, took)
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ type picture struct {
 	open  func() (image.Image, error)
 }
 
+func (p picture) hasLabel() bool { return p.label >= 0 }
+
 // A split is the three sets of images, which share no image and no copy of one.
 type split struct {
 	fit, calibration, test []picture

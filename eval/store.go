@@ -19,29 +19,44 @@ import (
 
 	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/internal/jsonfile"
-	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
 )
 
 // A key is a digest of everything that a piece of work depends on.
 type key string
 
+// fleeting starts the key of work that has no full description, and of all that is made from it. Another run could mean
+// something else by such a key, so its work stays in memory.
+const fleeting = "~"
+
+func (k key) lasts() bool { return !strings.HasPrefix(string(k), fleeting) }
+
 func keyOf(parts ...any) key {
-	h := sha256.New()
+	h, prefix := sha256.New(), ""
 	for _, part := range parts {
-		if data, ok := part.([]byte); ok {
-			part = sha256.Sum256(data)
+		switch p := part.(type) {
+		case []byte:
+			part = sha256.Sum256(p)
+		case key:
+			if !p.lasts() {
+				prefix = fleeting
+			}
 		}
 		_, _ = fmt.Fprintf(h, "%q", fmt.Sprint(part))
 	}
-	return key(hex.EncodeToString(h.Sum(nil)[:16]))
+	return key(prefix + hex.EncodeToString(h.Sum(nil)[:16]))
 }
 
-// Identify names all that a model's answers depend on, for a Settings field.
-func Identify(m nn.Model) string {
-	info := m.Info()
-	return strings.TrimSpace(fmt.Sprintf("%s at %v, %+v %s", info.ID, info.Precision, info.Preprocess, info.Hooks))
+// described returns the key of something's settings or, if it has none, a fleeting key for its name.
+func described(settings, name string) key {
+	if settings == "" {
+		return fleeting + keyOf(name)
+	}
+	return keyOf(settings)
 }
+
+// keyScheme is part of every key. The keys of scheme 1 could stand for two attacks at once, so none of its work is read.
+const keyScheme = 2
 
 // release returns this module's tagged version, so that an upgrade redoes stored work. Builds between tags share their work.
 func release() string {
@@ -58,6 +73,15 @@ func release() string {
 
 // facts is what is known of one subject, which is mostly an image: labels, scores and norms.
 type facts map[key]float64
+
+func (f facts) has(keys ...key) bool {
+	for _, k := range keys {
+		if _, ok := f[k]; !ok {
+			return false
+		}
+	}
+	return true
+}
 
 type factsFile struct {
 	jsonfile.Header
@@ -84,43 +108,51 @@ func openStore(folder string, others []string) (*store, error) {
 		}
 		return s, nil
 	}
+	s.roots = []string{folder}
 	for _, other := range others {
 		if _, err := os.ReadDir(other); err != nil {
 			return nil, err
 		}
+		s.roots = append(s.roots, other, filepath.Join(other, WorkName))
 	}
-	s.roots = append([]string{folder}, others...)
 	return s, os.MkdirAll(folder, 0o777)
 }
 
 func (k key) folder(root string) string { return filepath.Join(root, string(k[:2]), string(k[2:])) }
 
-// facts returns a copy of what is known of a subject.
-func (s *store) facts(subject key) (facts, error) {
+// load reads what the folders hold of a subject, unless it has been read before.
+func (s *store) load(subject key) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if known, ok := s.known[subject]; ok {
-		return maps.Clone(known), nil
+	if s.known[subject] != nil {
+		return nil
 	}
 	known := facts{}
 	for _, root := range s.roots {
 		entries, err := os.ReadDir(subject.folder(root))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return err
 		}
 		for _, entry := range entries {
 			// Hidden files are unfinished writes, or what a copy between systems left.
 			if name := entry.Name(); strings.HasSuffix(name, ".json") && name[0] != '.' {
 				file, err := jsonfile.OpenPath(filepath.Join(subject.folder(root), name), readFacts)
 				if err != nil {
-					return nil, fmt.Errorf("%w; delete that file, and its work will be redone", err)
+					return fmt.Errorf("%w; delete that file, and its work will be redone", err)
 				}
 				maps.Copy(known, file.Facts)
 			}
 		}
 	}
 	s.known[subject] = known
-	return maps.Clone(known), nil
+	return nil
+}
+
+// facts returns a copy of what is known of a subject that has been loaded.
+func (s *store) facts(subject key) facts {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.known[subject])
 }
 
 func readFacts(r io.Reader) (file factsFile, err error) {
@@ -128,24 +160,26 @@ func readFacts(r io.Reader) (file factsFile, err error) {
 	return file, err
 }
 
-// add records facts about a subject that has been looked up before.
+// add records facts about a subject that has been loaded.
 func (s *store) add(subject key, news facts) error {
-	data, err := json.Marshal(factsFile{factsHeader, news})
-	if err == nil {
-		err = s.write(subject, string(keyOf(data))+".json", data)
-	}
-	if err == nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		maps.Copy(s.known[subject], news)
-	}
-	return err
-}
-
-func (s *store) write(subject key, name string, data []byte) error {
-	if s.roots == nil {
+	s.mu.Lock()
+	maps.Copy(s.known[subject], news)
+	s.mu.Unlock()
+	lasting := maps.Clone(news)
+	maps.DeleteFunc(lasting, func(fact key, _ float64) bool { return !fact.lasts() })
+	if len(lasting) == 0 || !s.saves(subject) {
 		return nil
 	}
+	data, err := json.Marshal(factsFile{factsHeader, lasting})
+	if err != nil {
+		return err
+	}
+	return s.write(subject, string(keyOf(data))+".json", data)
+}
+
+func (s *store) saves(subject key) bool { return s.roots != nil && subject.lasts() }
+
+func (s *store) write(subject key, name string, data []byte) error {
 	folder := subject.folder(s.roots[0])
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
@@ -159,7 +193,7 @@ func (s *store) write(subject key, name string, data []byte) error {
 const imageFile = "image.png"
 
 func (s *store) addImage(subject key, img image.Image) error {
-	if s.roots == nil {
+	if !s.saves(subject) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.images[subject] = img

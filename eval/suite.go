@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"path/filepath"
 
 	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/nn"
 )
@@ -44,6 +46,29 @@ type Image struct {
 	Open func() (image.Image, error)
 }
 
+// FindImages fills in Images and Reference with the images under some paths, and their labels. Reference may be empty. If it
+// isn't, a data set with parts gives its training part to the reference, and its test part to testing.
+func (s *Suite) FindImages(paths, reference []string, o dataset.Options) (err error) {
+	o.Labels, o.Classes = true, s.Model.Info().Classes
+	if len(reference) > 0 {
+		o.Split = "train"
+		s.Reference, err = find(reference, o)
+		if err != nil {
+			return fmt.Errorf("the images to calibrate on: %w", err)
+		}
+		o.Split = "test"
+	}
+	s.Images, err = find(paths, o)
+	return err
+}
+
+func find(paths []string, o dataset.Options) ([]Image, error) {
+	samples, _, err := dataset.List(paths, o)
+	return mapped(samples, func(s dataset.Sample) Image {
+		return Image{Path: filepath.ToSlash(s.Path), Name: s.Name, Label: s.Label, Open: s.Open}
+	}), err
+}
+
 // Sizes holds the most images that each part of an evaluation takes. With too few, the parts shrink.
 type Sizes struct {
 	// Fit is used only if a guard learns.
@@ -60,6 +85,7 @@ type Sizes struct {
 // A Guard is one detector, or several under a rule, which the evaluation calibrates as a whole.
 //
 // Scores are stored under each detector's type, name and String, so String must cover all its settings and what it has learned.
+// The scores of a detector without a String are never reused by another run.
 type Guard struct {
 	Name string
 	// Config is the guard, unless it learns.
@@ -67,7 +93,7 @@ type Guard struct {
 	// Calibration, if set, is used as it is, in place of one from the suite's images. None of them should have gone into it.
 	Calibration *detect.Calibration
 	// Fit, if set, makes the guard from images that are used for nothing else. It isn't called while the store has all its
-	// scores, so Settings must cover all that it depends on but the model, the images and the seed.
+	// scores, so Settings must cover all that it depends on but the model, the images and the seed. Without Settings, no work is reused.
 	Fit      func(ctx context.Context, f *Fitting) (detect.Config, error)
 	Settings string
 }
@@ -75,13 +101,12 @@ type Guard struct {
 // An Attack is one row of the report.
 type Attack struct {
 	Name string
-	// Method is the attack, unless it adapts to a guard. Its exported fields are recorded, and name its images in the store.
+	// Method is the attack, unless it adapts to a guard. Its images are stored under [attack.Identity], and are never reused
+	// by another run if it has none.
 	Method attack.Attack
 	// Adapt, if set, makes the attack for the calibrated guard named Against, or for the first.
 	Adapt   func(g *detect.Guard) (attack.Attack, error)
 	Against string
-	// Settings covers whatever else the attack depends on, such as the contents of a file that it reads.
-	Settings string
 	// Sweep joins attacks that differ only in their budget into one curve.
 	Sweep string
 
@@ -95,7 +120,7 @@ type Attack struct {
 // A Defence tries to give an attacked image its right label. The attacks don't know of it.
 type Defence struct {
 	Name string
-	// Settings covers all that the label depends on but the model, the image and the seed.
+	// Settings covers all that the label depends on but the model, the image and the seed. Without it, no work is reused.
 	Settings string
 	// Classify returns a label, or −1 to abstain. It draws any randomness from the tape.
 	Classify func(t *nn.Tape, img image.Image) (int, error)
@@ -129,7 +154,8 @@ func (s *Suite) validate() error {
 		name("defence", d.Name)
 	}
 	for _, a := range s.Attacks {
-		switch name("attack", a.Name); {
+		name("attack", a.Name)
+		switch {
 		case (a.Method == nil) == (a.Adapt == nil):
 			errs = append(errs, fmt.Errorf("the attack %q needs either a Method or Adapt", a.Name))
 		case a.Against != "" && !seen["detector"+a.Against]:

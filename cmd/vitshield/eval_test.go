@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/vitshield/vitshield/eval"
+	"github.com/vitshield/vitshield/eval/report"
 	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/internal/testmodel"
 )
@@ -19,14 +20,14 @@ func evalArgs(t *testing.T, images int) []string {
 }
 
 func evalResults(t *testing.T, out string) *eval.Results {
-	r, err := jsonfile.OpenPath(filepath.Join(out, resultsName), eval.ReadResults)
+	r, err := jsonfile.OpenPath(filepath.Join(out, report.ResultsName), eval.ReadResults)
 	noError(t, err)
 	return r
 }
 
 func TestEvalRunsItsOwnSuite(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "new")
-	invoke(t, append(evalArgs(t, 23), "--out", out)...).want(0, "False alarms", "Worst attack", "5% false alarms, not 1%", reportName)
+	invoke(t, append(evalArgs(t, 23), "--out", out)...).want(0, "False alarms", "Worst attack", "5% false alarms, not 1%", report.PageName)
 	r := evalResults(t, out)
 	if len(r.Guards) != 2 || r.Guards[0].Milliseconds == 0 || !slices.ContainsFunc(r.Attacks, func(a eval.AttackResult) bool { return a.Against == "default" && len(a.Retries) == 3 }) {
 		t.Errorf("got the detectors %+v, and no adaptive attack with 1, 10 and 100 tries", r.Guards)
@@ -43,8 +44,8 @@ func TestEvalShardsMerge(t *testing.T) {
 	}
 	with("--out", parts[0], "--shard", "1/2").want(0, "--merge")
 	with("--out", parts[1], "--shard", "2/2").want(0)
-	with("--out", merged, "--merge", parts[0], "--merge", filepath.Join(parts[1], workName)).want(0)
-	for _, name := range []string{resultsName, reportName} {
+	with("--out", merged, "--merge", parts[0], "--merge", filepath.Join(parts[1], eval.WorkName)).want(0)
+	for _, name := range []string{report.ResultsName, report.PageName} {
 		want, err := os.ReadFile(filepath.Join(whole, name))
 		noError(t, err)
 		got, err := os.ReadFile(filepath.Join(merged, name))
@@ -53,7 +54,7 @@ func TestEvalShardsMerge(t *testing.T) {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
-	if redone, _ := os.ReadDir(filepath.Join(merged, workName)); len(redone) > 0 || len(evalResults(t, merged).Attacks) != 4 {
+	if redone, _ := os.ReadDir(filepath.Join(merged, eval.WorkName)); len(redone) > 0 || len(evalResults(t, merged).Attacks) != 4 {
 		t.Errorf("the merge did work of its own in %d folders, or lacks an attack", len(redone))
 	}
 	with("--out", whole).want(0) // it may replace its own files
@@ -68,16 +69,16 @@ func TestEvalTakesABundle(t *testing.T) {
 
 func TestEvalRefusals(t *testing.T) {
 	args, taken := evalArgs(t, 5), t.TempDir()
-	noError(t, os.WriteFile(filepath.Join(taken, reportName), []byte("mine"), 0o600))
+	noError(t, os.WriteFile(filepath.Join(taken, report.PageName), []byte("mine"), 0o600))
 	for want, more := range map[string][]string{
 		"too few different images": {},
 		"won't replace":            {"--out", taken},
 		"within the input":         {"--out", filepath.Join(args[len(args)-1], "report")},
 		"i/n":                      {"--shard", "0/2"},
 		"nowhere":                  {"--merge", "nowhere", "--fpr", "50%"},
-		"unknown attack":           {"--attack", "magic"},
+		"unknown kind":             {"--attack", "magic"},
 		"write 8/255":              {"--attack", "pgd:eps=8"},
-		"no use for --patches":     {"--attack", "pgd:patches=2"},
+		`no setting "patches"`:     {"--attack", "pgd:patches=2"},
 		`no setting "model"`:       {"--attack", "pgd:model=other"},
 		"--eps needs":              {"--attack", "cw", "--eps", "2/255"},
 		"not among the detectors":  {"--attack", "adaptive:against=lid"},

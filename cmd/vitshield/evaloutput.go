@@ -1,51 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/eval/report"
-	"github.com/vitshield/vitshield/internal/atomicfile"
-	"github.com/vitshield/vitshield/internal/jsonfile"
 )
-
-const reportName, resultsName, workName = "report.html", "results.json", "work"
-
-// checkFolders settles the folders, and refuses any that would replace a stranger's file or be read as input by the next run.
-func (e *evaluation) checkFolders(inputs []string) error {
-	if e.run.Work == "" {
-		e.run.Work = filepath.Join(*e.out, workName)
-	}
-	for i, folder := range e.run.Merge {
-		if info, err := os.Stat(filepath.Join(folder, workName)); err == nil && info.IsDir() {
-			e.run.Merge[i] = filepath.Join(folder, workName)
-		}
-	}
-	if err := checkOutside(e.run.Work, inputs); err != nil {
-		return err
-	}
-	if info, err := os.Stat(*e.out); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil || !info.IsDir() {
-		return fmt.Errorf("--out %s is not a folder", *e.out)
-	}
-	return errors.Join(
-		checkOutFile(filepath.Join(*e.out, resultsName), func(path string) error {
-			_, err := jsonfile.OpenPath(path, eval.ReadResults)
-			return err
-		}),
-		checkOutFile(filepath.Join(*e.out, reportName), func(path string) error {
-			_, err := jsonfile.OpenPath(path, func(r io.Reader) (any, error) { return nil, report.Recognise(r) })
-			return err
-		}))
-}
 
 type evaluated struct {
 	Report      string      `json:"report"`
@@ -70,20 +33,6 @@ func (e evaluated) row() string {
 		fmt.Fprintln(&text, "note:", plain(note))
 	}
 	return text.String() + "wrote " + plain(e.Report)
-}
-
-func (e *evaluation) publish(r *eval.Results) error {
-	page, data := filepath.Join(*e.out, reportName), filepath.Join(*e.out, resultsName)
-	if err := os.MkdirAll(*e.out, 0o777); err != nil {
-		return err
-	}
-	if err := atomicfile.Write(data, r.Write); err != nil {
-		return err
-	}
-	if err := atomicfile.Write(page, func(w io.Writer) error { return report.Write(w, r) }); err != nil {
-		return err
-	}
-	return e.print(evaluated{page, data, r.Guards[0].Name, r.Rates[0], r.Accuracy, r.Guards[0].FalseAlarms[0], r.Through, r.Worst, r.Notes, report.Summary(r)})
 }
 
 // A meter shows the time left: in one line on a terminal, and elsewhere in a line every half minute.

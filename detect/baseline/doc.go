@@ -5,5 +5,5 @@
 //   - [TrainAutoencoder] and [TrainGAN] learn from clean images.
 //   - KD+BU, LID and MSCN learn from clean and attacked ones: see [Reference].
 //
-// Fit on other images than those that calibrate or test a detector. docs/baselines.md lists where these differ from their sources.
+// Fit on other images than those that calibrate or test a detector. docs/results/baselines.md lists where these differ from their sources.
 package baseline

@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -8,11 +9,10 @@ import (
 	"image"
 	"iter"
 	"math"
-	"runtime"
 	"slices"
 
 	"github.com/vitshield/vitshield/detect"
-	"github.com/vitshield/vitshield/internal/par"
+	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -20,36 +20,21 @@ import (
 type Images = iter.Seq2[image.Image, error]
 
 // mapImages calls read on each image, on every core. An image's draws depend only on the seed and its pixels.
-func mapImages[T any](ctx context.Context, c detect.Config, images Images, seed uint64, read func(*detect.Evidence) (T, error)) (all []T, err error) {
-	type result struct {
-		value T
-		err   error
-	}
-	tapes, preprocess := make([]nn.Tape, runtime.GOMAXPROCS(0)), c.Model.Info().Preprocess
+func mapImages[T any](ctx context.Context, c detect.Config, images Images, seed uint64,
+	read func(*detect.Evidence) (T, error),
+) ([]T, error) {
+	preprocess := c.Model.Info().Preprocess
 	if err := preprocess.Validate(); err != nil {
 		return nil, err
 	}
-	for r := range par.Ordered(len(tapes), images, func(worker int, img image.Image, err error) (r result) {
-		if err != nil {
-			return result{err: err}
-		}
-		t := &tapes[worker]
-		t.Reset(ctx)
+	return batch.Collect(ctx, images, batch.Options{}, func(t *nn.Tape, img image.Image) (value T, err error) {
 		x := t.Input(img, preprocess)
 		if t.Err() == nil {
 			t.Seed(nn.SeedFor(seed, digest(x.Data)))
-			r.value, err = read(c.Evidence(t, x))
+			value, err = read(c.Evidence(t, x))
 		}
-		t.Fail(err)
-		r.err = t.Err()
-		return r
-	}) {
-		if r.err != nil {
-			return nil, r.err
-		}
-		all = append(all, r.value)
-	}
-	return all, nil
+		return value, cmp.Or(t.Err(), err)
+	})
 }
 
 // digest names learned values in a calibration.

@@ -38,15 +38,6 @@ func Write(w io.Writer, r *eval.Results) error {
 	return page.Execute(w, r)
 }
 
-// Recognise returns an error unless a file is a page that Write wrote, and so can be replaced.
-func Recognise(r io.Reader) error {
-	head, err := io.ReadAll(io.LimitReader(r, 512))
-	if err == nil && !bytes.Contains(head, []byte(`<meta name="generator" content="vitshield eval">`)) {
-		return errors.New("it is not one of vitshield's reports")
-	}
-	return err
-}
-
 // A Line is one of the few figures that a user needs.
 type Line struct{ Title, Figure, Detail string }
 

@@ -87,9 +87,6 @@ func TestNamesStayTextAndThePageStandsAlone(t *testing.T) {
 	if charts != 3 {
 		t.Errorf("%d charts, want a sweep and two ROC curves", charts)
 	}
-	if report.Recognise(file) != nil || report.Recognise(strings.NewReader("<!doctype html><p>mine")) == nil {
-		t.Error("Recognise can't tell a report from another page")
-	}
 }
 
 func checkChart(t *testing.T, encoded string) {

@@ -2,79 +2,124 @@ package spec
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 
+	"github.com/vitshield/vitshield"
+	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
-	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/nn"
 )
 
 // A Builder turns a Plan into a suite. It opens each model once, so that detectors with the same view share its passes.
-// Its functions are called only where a spec needs them, with an empty name for the default.
 type Builder struct {
-	// Model has any shield on it.
+	// Options names the models. Its Preset or Bundle, if set, is the guard to measure.
+	Options vitshield.Options
+	// Model, if set, is attacked in place of the one that Options names. It has any shield on it.
 	Model nn.Model
-	// MAE opens an autoencoder, and Saliency the model that salient masks follow.
-	MAE      func(name string) (*mae.Model, error)
-	Saliency func(name string) (nn.Model, error)
-	// Classifier opens a model that stands as a defence.
-	Classifier func(name string) (nn.Model, error)
-	// Surrogates, if set, opens the models that a preset learns transferred attacks from.
-	Surrogates func() ([]nn.Model, error)
-	// Attack fills in the Method or Adapt of an attack, and its Settings.
-	Attack func(s Spec) (eval.Attack, error)
+	// Surrogates names the models that a preset learns transferred attacks from, such as [vitshield.DefaultSurrogates].
+	Surrogates []string
 
-	maes     map[string]*mae.Model
-	saliency map[string]nn.Model
-	lessons  lessons
-	plan     Plan
-	// fit is the presets' learned score, made from the images of fitting.
-	fit     *detect.Fit
-	fitting *eval.Fitting
+	plan   Plan
+	opened map[string]any
+	// These hold what several detectors learn from the same images.
+	lessons lessons
+	fits    fits
 }
 
-// Build returns a suite that lacks only its images, place, seed and rate.
-func (b *Builder) Build(p Plan) (s eval.Suite, err error) {
-	b.plan, b.maes, b.saliency, b.lessons = p, map[string]*mae.Model{}, map[string]nn.Model{}, lessons{}
-	s = eval.Suite{Model: b.Model, Sizes: p.Sizes}
-	if s.Attacks, err = each(p.Attacks, b.attack); err != nil {
+// Build returns a suite that lacks only its images and seed.
+func (b *Builder) Build(ctx context.Context, p Plan) (s eval.Suite, err error) {
+	if b.Options.Preset != "" && (p.Detectors != nil || b.Options.Bundle != "") {
+		return s, errors.New("--preset can't join --detector or --bundle: name the preset with --detector")
+	}
+	if p.Budgets != nil {
+		p.Attacks, err = withBudgets(p.Attacks, p.Budgets)
+		if err != nil {
+			return s, err
+		}
+	}
+	packed, err := b.openGuarded(ctx)
+	if err != nil {
+		return s, err
+	}
+	usual := Default(b.Model.Info())
+	switch {
+	case packed != nil:
+		usual.Detectors = nil
+	case b.Options.Preset != "":
+		usual.Detectors = List{b.Options.Preset}
+	}
+	b.plan, b.lessons = p.or(usual), lessons{}
+	s = eval.Suite{Model: b.Model, Sizes: b.plan.sizes(), FPR: b.Options.FPR, About: b.about()}
+	s.At, err = attack.ParseAt(cmp.Or(p.At, "file"))
+	if err != nil {
+		return s, err
+	}
+	s.Attacks, err = b.attacks(ctx, b.plan.Attacks)
+	if err != nil {
 		return s, fmt.Errorf("attack %w", err)
 	}
-	if s.Defences, err = each(p.Defences, b.defence); err != nil {
+	s.Defences, err = each(b.plan.Defences, asItIs, func(s Spec) (eval.Defence, error) { return b.Defence(ctx, s) })
+	if err != nil {
 		return s, fmt.Errorf("defence %w", err)
 	}
-	if s.Guards, err = each(p.Detectors, b.guards); err != nil {
+	s.Guards, err = each(b.plan.Detectors, b.everyLayer, func(s Spec) (eval.Guard, error) { return b.guard(ctx, s) })
+	if err != nil {
 		return s, fmt.Errorf("detector %w", err)
 	}
+	s.Guards = append(packed, s.Guards...)
 	return s, nil
 }
 
-func cached[T any](cache map[string]T, name string, open func(string) (T, error)) (value T, err error) {
-	value, ok := cache[name]
-	if ok {
-		return value, nil
+// openGuarded sets the model. For a bundle it returns its guard, which the evaluation calibrates anew.
+func (b *Builder) openGuarded(ctx context.Context) (_ []eval.Guard, err error) {
+	if b.Options.Bundle == "" {
+		if b.Model == nil {
+			b.Model, err = vitshield.OpenModel(ctx, b.Options)
+		}
+		return nil, err
 	}
-	if open == nil {
-		return value, fmt.Errorf("the builder can't open the model %q", name)
-	}
-	if value, err = open(name); err == nil {
-		cache[name] = value
-	}
-	return value, err
-}
-
-func (b *Builder) attack(r *reader) ([]eval.Attack, error) {
-	counts := []string{"images", "successes", "tries"}
-	a, err := b.Attack(r.without(append(counts, "as", "against")...))
+	guard, err := vitshield.Load(ctx, b.Options)
 	if err != nil {
 		return nil, err
 	}
-	a.Name, a.Against, a.Tries = r.name(counts...), r.text("against", ""), cmp.Or(b.plan.Tries, 10)
-	if a.Adapt != nil {
-		a.Tries = cmp.Or(b.plan.Tries, 100)
+	b.Model = guard.Config().Model
+	return []eval.Guard{{Name: "bundle", Config: guard.Config()}}, nil
+}
+
+func (b *Builder) about() map[string]string {
+	about := map[string]string{"model": cmp.Or(b.Options.Model, b.Options.Bundle, vitshield.DefaultModel)}
+	if b.Options.Shield != "" {
+		about["shield"] = b.Options.Shield
 	}
-	a.Images, a.Successes, a.Tries = r.int("images", b.plan.Images), r.int("successes", b.plan.Successes), r.int("tries", a.Tries)
-	a.Sweep = r.without(append(counts, "as", "eps")...).String()
-	return []eval.Attack{a}, cmp.Or(r.errs...)
+	return about
+}
+
+// once returns what open gave when it was first called for a name.
+func once[T any](b *Builder, name string, open func() (T, error)) (T, error) {
+	if value, ok := b.opened[name].(T); ok {
+		return value, nil
+	}
+	value, err := open()
+	if err != nil {
+		return value, err
+	}
+	if b.opened == nil {
+		b.opened = map[string]any{}
+	}
+	b.opened[name] = value
+	return value, nil
+}
+
+// open returns another classifier, such as a surrogate.
+func (b *Builder) open(ctx context.Context, name string) (nn.Model, error) {
+	return once(b, "classifier "+name, func() (nn.Model, error) {
+		return vitshield.OpenModel(ctx, vitshield.Options{Model: name, Precision: b.Options.Precision, Hub: b.Options.Hub})
+	})
+}
+
+func (b *Builder) alone(d detect.Detector) detect.Config {
+	return detect.Config{Model: b.Model, Detectors: []detect.Detector{d}}
 }

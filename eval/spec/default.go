@@ -1,18 +1,15 @@
 package spec
 
-import (
-	"github.com/vitshield/vitshield/eval"
-	"github.com/vitshield/vitshield/nn"
-)
+import "github.com/vitshield/vitshield/nn"
 
 // Default returns a suite that takes about ten minutes on two cores for ViT-Tiny and a few hundred photographs. A model that
 // costs more gets fewer images, down to the fewest that still say something, and so takes longer. The sizes follow from the
 // model's shape, never from a clock, so every machine picks the same suite.
 func Default(info nn.Info) Plan {
-	scaled := func(forTiny, least int) int { return max(least, int(float64(forTiny)/max(1, cost(info)))) }
+	scaled := func(forTiny, least int) *int { return new(max(least, int(float64(forTiny)/max(1, cost(info))))) }
 	p := Plan{
-		Detectors: []string{"default"},
-		Attacks: []string{
+		Detectors: List{"default"},
+		Attacks: List{
 			"fgsm:eps=8/255",
 			"pgd:eps=1/255,eps=2/255,eps=4/255,eps=8/255,eps=16/255",
 			"apgd:eps=4/255,steps=20",
@@ -21,10 +18,11 @@ func Default(info nn.Info) Plan {
 			"square:eps=8/255,steps=300",
 			"adaptive:eps=1/255,eps=2/255,eps=8/255",
 		},
-		Defences:   []string{"jpeg"},
-		FitAttacks: []string{"fgsm", "pgd"},
-		Sizes:      eval.Sizes{Fit: 150, Calibration: 299, Test: scaled(200, 100), Harmless: scaled(40, 30), Timed: 9, Recovered: 10},
-		Images:     scaled(35, 15),
+		Defences:   List{"jpeg"},
+		FitAttacks: List{"fgsm", "pgd"},
+
+		Fit: new(150), Calibration: new(299), Test: scaled(200, 100), Harmless: scaled(40, 30), Timed: new(9), Recovered: new(10),
+		Images: scaled(35, 15),
 	}
 	if info.Tokens.Prefix > 0 {
 		p.Detectors = append(p.Detectors, "vitguard")

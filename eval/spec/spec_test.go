@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"context"
 	"fmt"
 	"image"
 	"log"
@@ -9,13 +10,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield"
+	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/eval/spec"
 	"github.com/vitshield/vitshield/internal/testmodel"
-	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func Example() {
@@ -27,25 +29,39 @@ func Example() {
 	// Output: [vitguard:layer=1,full=true vitguard:layer=3,full=true]
 }
 
-// builder returns a builder on the tiny models, and the names of the autoencoders that it has opened.
-func builder() (*spec.Builder, *[]string) {
-	model, opened := testmodel.NewViT(), new([]string)
-	same := func(string) (nn.Model, error) { return model, nil }
-	return &spec.Builder{
-		Model: model, Saliency: same, Classifier: same,
-		MAE: func(name string) (*mae.Model, error) {
-			*opened = append(*opened, name)
-			return testmodel.NewMAE(), nil
-		},
-		Attack: func(spec.Spec) (eval.Attack, error) { return eval.Attack{Method: attack.NewFGSM(32.0 / 255)}, nil },
-	}, opened
+// builder returns a builder on the tiny models.
+func builder(t *testing.T) *spec.Builder {
+	o := vitshield.Options{MAE: t.TempDir(), Saliency: vitshieldtest.ModelFolder(t), Precision: nn.F32}
+	vitshieldtest.Check(t, testmodel.NewMAE().Save(o.MAE))
+	return &spec.Builder{Options: o, Model: testmodel.NewViT()}
+}
+
+func build(t *testing.T, b *spec.Builder, p spec.Plan) eval.Suite {
+	t.Helper()
+	s, err := b.Build(t.Context(), p)
+	vitshieldtest.Check(t, err)
+	return s
+}
+
+// run evaluates a plan on some small pictures, at 20% false alarms.
+func run(t *testing.T, b *spec.Builder, p spec.Plan, images int, o eval.Options) *eval.Results {
+	t.Helper()
+	p.Calibration, p.Test, p.Harmless, p.Timed, p.Tries = new(4), new(3), new(0), new(0), 1
+	s := build(t, b, p)
+	s.FPR = 0.2
+	for i, img := range testmodel.Images(images, 1) {
+		s.Images = append(s.Images, eval.Image{Name: fmt.Sprint(i), Label: -1, Open: func() (image.Image, error) { return img, nil }})
+	}
+	r, err := eval.Run(t.Context(), s, o)
+	vitshieldtest.Check(t, err)
+	return r
 }
 
 func TestEveryKindRuns(t *testing.T) {
-	b, _ := builder()
+	b := builder(t)
 	plan := spec.Plan{
-		Attacks: []string{"fgsm"}, FitAttacks: []string{"fgsm"}, Tries: 1, Sizes: eval.Sizes{Fit: 24, Calibration: 4, Test: 3},
-		Defences: []string{"jpeg:quality=80", "smoothing:draws=12", "model:name=other", "armro"},
+		Attacks: spec.List{"fgsm:eps=32/255"}, FitAttacks: spec.List{"fgsm:eps=32/255"}, Fit: new(24),
+		Defences: spec.List{"jpeg:quality=80", "smoothing:draws=12", "model:name=" + b.Options.Saliency, "armro"},
 	}
 	stored, file := detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}, filepath.Join(t.TempDir(), "calibration.json")
 	calibration, err := stored.Calibrate(t.Context(), detect.Models{Classifier: b.Model}, testmodel.Stream(testmodel.Images(9, 2)), detect.CalibrateOptions{FPR: 0.2})
@@ -56,18 +72,7 @@ func TestEveryKindRuns(t *testing.T) {
 	for _, kind := range spec.DetectorKinds() {
 		plan.Detectors = append(plan.Detectors, kind+settings[kind])
 	}
-	s, err := b.Build(plan)
-	if err != nil {
-		t.Fatal(err)
-	}
-	s.FPR = 0.2
-	for i, img := range testmodel.Images(31, 1) {
-		s.Images = append(s.Images, eval.Image{Name: fmt.Sprint(i), Label: -1, Open: func() (image.Image, error) { return img, nil }})
-	}
-	r, err := eval.Run(t.Context(), s, eval.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	r := run(t, b, plan, 31, eval.Options{})
 	mscn := r.Attacks[0].Detection[slices.Index(spec.DetectorKinds(), "mscn")]
 	if vote := r.Guards[len(r.Guards)-1]; vote.Rule != "vote of 2" || len(r.Defences) != 4 || mscn.Curve.AUC < 0.9 {
 		t.Errorf("the vote is %+v, there are %d defences, and MSCN's AUC on noise over smooth pictures is %g", vote, len(r.Defences), mscn.Curve.AUC)
@@ -75,37 +80,71 @@ func TestEveryKindRuns(t *testing.T) {
 }
 
 func TestEachSettingChangesWhatIsStored(t *testing.T) {
-	b, opened := builder()
-	s, err := b.Build(spec.Plan{Detectors: []string{
+	s := build(t, builder(t), spec.Plan{Detectors: spec.List{
 		"vitguard:layer=all", "vitguard:masks=1", "vitguard:ratio=0.25", "vitguard:masking=salient,masking=non-salient", "vitguard:full",
-		"vitguard-i", "vitguard-ii", "divergence:t=10,t=40", "dae:steps=1,steps=2", "vitguard:layer=0,masks=3,mae=other,as=Mine",
+		"vitguard-i", "vitguard-ii", "divergence:t=10,t=40", "dae:steps=1,steps=2", "vitguard:layer=0,masks=3,mask-ratio=0.75,as=Mine",
 	}})
-	if err != nil {
-		t.Fatal(err)
-	}
 	seen := map[string]bool{}
 	for _, g := range s.Guards {
 		seen[g.String()] = true
 	}
-	if len(seen) != 15 || s.Guards[2].Name != "vitguard:layer=2" || s.Guards[14].Name != "Mine" || !slices.Equal(*opened, []string{"", "other"}) {
-		t.Errorf("%d different settings among %v; opened %q", len(seen), s.Guards, *opened)
+	if len(seen) != 15 || s.Guards[2].Name != "vitguard:layer=2" || s.Guards[14].Name != "Mine" {
+		t.Errorf("%d different settings among %v", len(seen), s.Guards)
 	}
-	if s.Guards[0].Config.Recovery != s.Guards[10].Config.Recovery {
+	if s.Guards[0].Config.Views[0] != s.Guards[10].Config.Views[0] {
 		t.Error("two detectors on one reconstruction don't share it")
 	}
 }
 
-func TestCountsComeFromTheSpecOrThePlan(t *testing.T) {
-	b, _ := builder()
-	s, err := b.Build(spec.Plan{Attacks: []string{"pgd:eps=1,eps=2,images=5", "cw:tries=3"}, Images: 7, Successes: 2})
-	if err != nil {
-		t.Fatal(err)
+func TestAttacksWithTheSameSettingsKeepTheirOwnImages(t *testing.T) {
+	b, work := builder(t), eval.Options{Work: t.TempDir()}
+	settings := ":eps=32/255,steps=5,step=8/255,surrogate=" + b.Options.Saliency
+	distance := func(o eval.Options, attacks ...string) float64 {
+		r := run(t, b, spec.Plan{Attacks: attacks, Detectors: spec.List{"regrid"}}, 7, o)
+		return r.Attacks[len(attacks)-1].MeanL2
 	}
+	sgm, se := distance(work, "sgm"+settings), distance(eval.Options{}, "se"+settings)
+	later, beside := distance(work, "se"+settings), distance(eval.Options{}, "sgm"+settings, "se"+settings)
+	if sgm == se || later != se || beside != se {
+		t.Errorf("sgm changes images by %g and se by %g, but by %g after sgm and by %g beside it", sgm, se, later, beside)
+	}
+}
+
+func TestAVoteRecoversLabelsAsItsMemberDoes(t *testing.T) {
+	plan := spec.Plan{Attacks: spec.List{"none"}, Detectors: spec.List{"default", "vote:of=squeezing+default"}, Fit: new(3)}
+	s := build(t, builder(t), plan)
+	var configs []detect.Config
+	for i, g := range s.Guards {
+		s.Guards[i].Fit = func(ctx context.Context, f *eval.Fitting) (detect.Config, error) {
+			c, err := g.Fit(ctx, f)
+			configs = append(configs, c)
+			return c, err
+		}
+	}
+	s.FPR, s.Sizes = 0.5, eval.Sizes{Fit: 3, Calibration: 1, Test: 1}
+	vitshieldtest.Check(t, s.FindImages([]string{vitshieldtest.Folder(t, testmodel.Images(5, 1))}, nil, dataset.Options{}))
+	_, err := eval.Run(t.Context(), s, eval.Options{})
+	vitshieldtest.Check(t, err)
+	var offered []nn.Prediction
+	for _, c := range configs {
+		tape := nn.NewTape(t.Context())
+		tape.Seed(nn.SeedFor(1, ""))
+		p, err := c.Recover(c.Evidence(tape, tape.Input(testmodel.Images(1, 9)[0], c.Model.Info().Preprocess)))
+		vitshieldtest.Check(t, err)
+		offered = append(offered, p)
+	}
+	if offered[0] != offered[1] {
+		t.Errorf("the member offers %+v, and the vote %+v", offered[0], offered[1])
+	}
+}
+
+func TestCountsComeFromTheSpecOrThePlan(t *testing.T) {
+	plan := spec.Plan{Attacks: spec.List{"pgd:images=5", "cw:tries=3"}, Budgets: spec.List{"1/255,2/255"}, Images: new(7), Successes: 2}
 	var got []string
-	for _, a := range s.Attacks {
+	for _, a := range build(t, builder(t), plan).Attacks {
 		got = append(got, fmt.Sprintf("%s %s %d %d %d", a.Name, a.Sweep, a.Images, a.Successes, a.Tries))
 	}
-	if want := []string{"pgd:eps=1 pgd 5 2 10", "pgd:eps=2 pgd 5 2 10", "cw cw 7 2 3"}; !slices.Equal(got, want) {
+	if want := []string{"pgd:eps=1/255 pgd 5 2 10", "pgd:eps=2/255 pgd 5 2 10", "cw cw 7 2 3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -126,8 +165,8 @@ func TestBadSpecs(t *testing.T) {
 		"lid":                   "needs an attack",
 		"dae:" + strings.Repeat("a=1,b=1,c=1,", 11) + "d": "combinations",
 	} {
-		b, _ := builder()
-		if _, err := b.Build(spec.Plan{Detectors: []string{text}}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := builder(t).Build(t.Context(), spec.Plan{Detectors: spec.List{text}, FitAttacks: spec.List{"none"}})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
 		}
 	}
@@ -138,7 +177,7 @@ func TestALargerModelGetsFewerImages(t *testing.T) {
 		return spec.Default(nn.Info{Layers: 12, Tokens: nn.Tokens{Prefix: 1, Grid: image.Pt(14, 14), Width: width}})
 	}
 	tiny, base := vit(192), vit(768)
-	if base.Images >= tiny.Images || base.Sizes.Test >= tiny.Sizes.Test || base.Sizes.Calibration < 99 || !slices.Equal(base.Attacks, tiny.Attacks) {
+	if *base.Images >= *tiny.Images || *base.Test >= *tiny.Test || *base.Calibration < 99 || !slices.Equal(base.Attacks, tiny.Attacks) {
 		t.Errorf("ViT-Tiny gets %+v, and ViT-B %+v", tiny, base)
 	}
 	if resnet := spec.Default(nn.Info{Layers: 8}); strings.Contains(fmt.Sprint(resnet), "vitguard") || !strings.Contains(fmt.Sprint(resnet), "adaptive") {
