@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
@@ -63,6 +64,19 @@ func (m Methods) Choose(s setting.Spec, extra ...any) (*Choice, error) {
 func (m Methods) Takes(s setting.Spec, key string) bool {
 	row, err := m.Find(m.resolve(s).Kind)
 	return err == nil && slices.ContainsFunc(setting.Keys(row.New()), func(k setting.Key) bool { return k.Name == key })
+}
+
+// Help lists the methods, each with its keys and the defaults that don't depend on others.
+func (m Methods) Help() string {
+	var text strings.Builder
+	for _, row := range m.Table {
+		fmt.Fprintf(&text, "  %-15s %s\n%17s", row.Name, row.Help, "")
+		for _, key := range setting.Keys(row.New()) {
+			text.WriteString(strings.TrimSuffix(" "+key.Name+"="+key.Default, "="))
+		}
+		text.WriteString("\n")
+	}
+	return strings.TrimRight(text.String(), "\n")
 }
 
 // resolve reads "kind:variant=v" as the row "kind-v", if there is one.

@@ -41,6 +41,15 @@ func ParseAt(text string) (At, error) {
 // MaxFilePixels is the largest image that [AtFile] takes. An attack holds three to eight float32 copies of it.
 const MaxFilePixels = 32_000_000
 
+// MarshalText returns what String does.
+func (at At) MarshalText() ([]byte, error) { return []byte(at.String()), nil }
+
+// UnmarshalText reads what [ParseAt] does.
+func (at *At) UnmarshalText(text []byte) (err error) {
+	*at, err = ParseAt(string(text))
+	return err
+}
+
 // Heavy reports whether to attack an image of this many pixels alone, on a tape of its own, so that memory doesn't grow
 // with the number of cores.
 func (at At) Heavy(area int) bool { return at == AtFile && area > 2_000_000 }

@@ -32,6 +32,13 @@ type Evasion struct {
 // Within reports whether the image got through in n tries or fewer.
 func (e Evasion) Within(n int) bool { return e.First > 0 && e.First <= n }
 
+func (e Evasion) String() string {
+	if e.First == 0 {
+		return fmt.Sprintf("flagged %d of %[1]d times", e.Tries)
+	}
+	return fmt.Sprintf("unflagged on try %d", e.First)
+}
+
 // Evade sends an image with a true label to a guard, with fresh draws each time. It stops at once if the guard's label is right,
 // since that doesn't depend on the draw.
 func Evade(ctx context.Context, g *detect.Guard, img image.Image, label int, o EvadeOptions) (e Evasion, err error) {

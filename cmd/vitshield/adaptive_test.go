@@ -22,9 +22,9 @@ func TestAdaptiveImagesGetPastCheck(t *testing.T) {
 			t.Errorf("got %v", r)
 		}
 	}
-	attack(t.TempDir(), "--beta-cls", "1").want(2, "no use for --beta-cls")
-	attack(t.TempDir(), "--variant", "cw", "--eps", "2/255").want(2, "no use for --eps")
-	attack(t.TempDir(), "--surrogate", "x").want(2, "no use for --surrogate")
+	attack(t.TempDir(), "--beta-cls", "1").want(2, `no setting "beta-cls"`)
+	attack(t.TempDir(), "--variant", "cw", "--eps", "2/255").want(2, `no setting "eps"`)
+	attack(t.TempDir(), "--surrogate", "x").want(2, `no setting "surrogate"`)
 	attack(t.TempDir(), "--variant", "bim").want(2, "pgd or cw")
 	attack(t.TempDir(), "--tries", "0").want(2, "1 or more")
 	attack(t.TempDir(), "--method", "pgd").want(2, "pgd has no use for --calibration")

@@ -1,133 +1,128 @@
 package main
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"image"
-	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/attack/adaptive"
+	"github.com/vitshield/vitshield/attack/campaign"
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 type attacked struct {
-	Path             string   `json:"path"`
-	Out              string   `json:"out"`
-	Label            int      `json:"label"`
-	CleanLabel       int      `json:"clean_label"`
-	AdversarialLabel int      `json:"adversarial_label"`
-	Success          bool     `json:"success"`
-	AlreadyWrong     bool     `json:"already_wrong"`
-	LInf             float64  `json:"linf"`
-	L2               float64  `json:"l2"`
-	Steps            int      `json:"steps"`
-	Cosine           *float64 `json:"cosine,omitempty"`
-
-	Evasion *adaptive.Evasion `json:"evasion,omitempty"`
-
-	name, answer string // the input's base name, and the name of the adversarial label
-	png          []byte
+	campaign.Record
+	answer string // the name of the adversarial label
 }
 
 const attackedHeader = "RESULT         LABEL  ANSWER NOW                       LINF        L2  OUT"
 
 func (r attacked) row() string {
-	outcome, cosine := "failed", ""
+	outcome, remark := "failed", ""
 	if r.AlreadyWrong {
 		outcome = "already wrong"
 	} else if r.Success {
 		outcome = "fooled"
 	}
 	if r.Cosine != nil {
-		cosine = fmt.Sprintf("  (cosine %.3f)", *r.Cosine)
+		remark = fmt.Sprintf("  (cosine %.3f)", *r.Cosine)
+	} else if r.Evasion != nil && r.Success {
+		remark = fmt.Sprintf("  (%s)", r.Evasion)
 	}
-	return fmt.Sprintf("%-13s  %5d  %-28s  %3.0f/255  %8.3f  %s%s",
-		outcome, r.Label, fmt.Sprint(r.AdversarialLabel, " ", shortName(r.answer)), 255*r.LInf, r.L2, plain(r.Out), cosine+describeEvasion(r))
+	answer := fmt.Sprint(r.AdversarialLabel, " ", shortName(r.answer))
+	return fmt.Sprintf("%-13s  %5d  %-28s  %3.0f/255  %8.3f  %s", outcome, r.Label, answer, 255*r.LInf, r.L2, plain(r.Out)+remark)
 }
 
 func (a *app) attackCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "attack --out DIR PATH...",
-		Short: "Write adversarial PNG files, with a labels.csv of the true labels",
-		Long: `Write adversarial PNG files, with a labels.csv of the true labels.
+		Short: "Write adversarial images, with a labels.csv of the true labels",
+		Long: `Write adversarial images, with a labels.csv of the true labels.
 
-Success and norms are measured on the written file. Without true labels, the model's own answer is the label.
-The method adaptive attacks the guard too, and then counts the tries that an image needs to get past it.
-A flag that the method has no use for is an error.`,
+Success is judged on the written file. Without true labels, the model's own answer is the label.
+The adaptive methods attack the guard too, and then count the tries that an image needs to get past it.
+A flag that the method has no use for is an error. The methods, with their flags and defaults:
+
+` + adaptive.Table().Help(),
 		Example: `  vitshield attack --method pgd --eps 8/255 --out adversarial/ photos/
   vitshield attack --method adaptive --eps 2/255 --out evading/ photos/
   vitshield attack --method patch-fool --stop-early --out patched/ photo.jpg
   vitshield attack --method mifgsm --surrogate timm/resnet18.a1_in1k --out transferred/ photos/`,
 		Args: needPaths,
 	}
-	flags := a.adaptiveFlags(cmd)
-	out := outFlag(cmd, "the `folder` to write, which must hold no images yet")
+	a.guardFlags(cmd)
+	flags := methodFlags(cmd, adaptive.Table(), attack.AtFile)
+	tries := cmd.Flags().Int("tries", 100, "the most times that an adaptive image is sent to the guard")
+	out := outFlag(cmd, "the `folder` to write, which must hold no other images")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		ctx := cmd.Context()
-		if err := errors.Join(flags.parse(), checkAttackFolder(*out, paths)); err != nil {
-			return err
+		if err := errors.Join(campaign.Check(*out), checkOutside(*out, paths)); err != nil {
+			return fmt.Errorf("--out: %w", err)
 		}
-		model, method, err := flags.open(ctx)
+		if *tries < 1 {
+			return errors.New("--tries must be 1 or more")
+		}
+		options, err := a.openAttack(cmd.Context(), flags)
 		if err != nil {
 			return err
 		}
-		folder, info := attackFolder{path: *out}, model.Info()
-		var oneLarge sync.Mutex
-		var fooled, right, wrong int
-		err = eachImage(ctx, a, paths, imageJob[attacked]{
-			verb: "attacking", header: attackedHeader,
-			walk: dataset.Options{Labels: true, Classes: info.Classes},
-			answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (attacked, error) {
-				if size := img.Bounds().Size(); flags.at == attack.AtFile && size.X*size.Y > largeFilePixels {
-					oneLarge.Lock()
-					defer oneLarge.Unlock()
-					t = a.resetTape(ctx, new(nn.Tape), s.Name)
-				}
-				r, err := attack.Run(t, method, model, img, s.Label, flags.at)
-				if err != nil {
-					return attacked{}, err
-				}
-				evasion, err := flags.evade(ctx, s.Name, r)
-				if err != nil {
-					return attacked{}, err
-				}
-				var png bytes.Buffer
-				err = pixels.EncodePNG(&png, r.Image)
-				return attacked{
-					Path: s.Path, Label: r.Label, CleanLabel: r.CleanLabel, AdversarialLabel: r.AdversarialLabel,
-					Success: r.Success, AlreadyWrong: r.AlreadyWrong, LInf: r.LInf, L2: r.L2, Steps: r.Steps, Cosine: r.Cosine, Evasion: evasion,
-					name: s.Name, answer: info.ClassName(r.AdversarialLabel), png: png.Bytes(),
-				}, err
-			},
-			finish: func(r *attacked) (err error) {
-				switch r.Out, err = folder.add(r.name, r.png, r.Label); {
-				case err != nil:
-				case r.AlreadyWrong:
-					wrong++
-				case r.Success:
-					fooled++
-					fallthrough
-				default:
-					right++
-					flags.count(r)
-				}
-				return err
-			},
-		})
-		if right+wrong > 0 {
-			a.note("fooled the model on %d of the %d images that it got right; it was already wrong on %d", fooled, right, wrong)
-			flags.summarise()
-		}
-		return errors.Join(err, folder.close())
+		options.Tries = *tries
+		return a.runCampaign(cmd.Context(), *out, paths, options)
 	}
 	return cmd
 }
 
-// Larger files are attacked one at a time, each on a tape of its own, so that memory doesn't grow with the number of cores.
-const largeFilePixels = 2_000_000
+// openAttack opens the model, or the whole guard, and builds the attack on it.
+func (a *app) openAttack(ctx context.Context, flags *attackFlags) (o campaign.Options, err error) {
+	choice, err := flags.choose()
+	if err != nil {
+		return o, err
+	}
+	for _, name := range []string{"tries", "preset", "calibration", "fpr", "mae", "saliency"} {
+		if flags.cmd.Flags().Changed(name) && !choice.NeedsGuard() {
+			return o, fmt.Errorf("%s has no use for --%s, since it attacks no guard", choice.Name, name)
+		}
+	}
+	o = campaign.Options{At: flags.at, Seed: a.seed}
+	if choice.NeedsGuard() {
+		o.Guard, err = vitshield.Load(ctx, a.options)
+		if err == nil {
+			o.Model = o.Guard.Config().Model
+		}
+	} else {
+		o.Model, err = vitshield.OpenModel(ctx, a.options)
+	}
+	if err != nil {
+		return o, err
+	}
+	env := a.attackEnv(o.Model)
+	env.Guard = o.Guard
+	o.Attack, err = choice.Build(ctx, env)
+	return o, err
+}
+
+func (a *app) runCampaign(ctx context.Context, out string, paths []string, o campaign.Options) error {
+	c, err := campaign.Open(out, o)
+	if err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	info := o.Model.Info()
+	err = eachImage(ctx, a, paths, imageJob[attacked]{
+		verb: "attacking", header: attackedHeader,
+		walk: dataset.Options{Labels: true, Classes: info.Classes},
+		answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (attacked, error) {
+			r, err := c.Attack(t, s, img)
+			return attacked{r, info.ClassName(r.AdversarialLabel)}, err
+		},
+		finish: func(r *attacked) error { return c.Add(&r.Record) },
+	})
+	if c.Tally.Right+c.Tally.Wrong > 0 {
+		a.note("%s", c.Tally.Summary(o.Tries))
+	}
+	return errors.Join(err, c.Close())
+}

@@ -38,7 +38,7 @@ func TestAttackWritesWhatItReports(t *testing.T) {
 	model, out := savedModel(t, testmodel.NewViT()), filepath.Join(t.TempDir(), "new", "folder")
 	labelled, bare := savedImages(t, testmodel.Images(1, 1)), savedImages(t, testmodel.Images(2, 2))
 	wrong := (int(invoke(t, "classify", "--json", "--model", model, labelled).objects()[0]["label"].(float64)) + 1) % 10
-	noError(t, os.WriteFile(filepath.Join(labelled, labelsName), fmt.Appendf(nil, "file,label\n00.png,%d\n", wrong), 0o600))
+	noError(t, os.WriteFile(filepath.Join(labelled, "labels.csv"), fmt.Appendf(nil, "file,label\n00.png,%d\n", wrong), 0o600))
 	noError(t, os.WriteFile(filepath.Join(bare, "01.png"), []byte("cut off"), 0o600))
 
 	lines := invoke(t, "attack", "--json", "--model", model, "--eps", "25/255", "--out", out, labelled, bare).
@@ -81,18 +81,6 @@ func TestInputsWithOneBaseNameGetAPNGFileEach(t *testing.T) {
 	}
 }
 
-func TestAnImageThatCannotBeWrittenLeavesNoRow(t *testing.T) {
-	folder := attackFolder{path: t.TempDir()}
-	if _, err := folder.add(strings.Repeat("long", 100), nil, 1); err == nil {
-		t.Error("a name of 400 letters was taken")
-	}
-	_, err := folder.add("a.jpg", nil, 2)
-	noError(t, errors.Join(err, folder.close()))
-	if table, _ := os.ReadFile(filepath.Join(folder.path, labelsName)); string(table) != "file,label\na.png,2\n" {
-		t.Errorf("the table is %q", table)
-	}
-}
-
 func TestAttackLabelsAreRightBeforeTheEnd(t *testing.T) {
 	args := []string{"attack", "--json", "--model", savedModel(t, testmodel.NewViT()), "--out", t.TempDir(), "-"}
 	photo := filepath.Join(savedImages(t, testmodel.Images(1, 1)), "00.png")
@@ -122,7 +110,7 @@ func TestEveryAttackRunsByName(t *testing.T) {
 	modules := filepath.Join(t.TempDir(), "modules.safetensors")
 	invoke(t, "train", "tr", "--surrogate", model, "--out", modules, photos).want(0, "from 1 images")
 	invoke(t, "train", "tr", "--surrogate", model, "--out", modules, photos).want(statusError, "won't replace")
-	for _, method := range attack.Names() {
+	for _, method := range attack.Table().Names() {
 		args := []string{"attack", "--json", "--model", model, "--method", method, "--out", t.TempDir(), photos}
 		if method != "fgsm" {
 			args = append(args, "--steps", "2")
@@ -143,16 +131,16 @@ func TestEveryAttackRunsByName(t *testing.T) {
 func TestAttackRefusesBeforeLoading(t *testing.T) {
 	photos, out := savedImages(t, testmodel.Images(1, 1)), filepath.Join(t.TempDir(), "out")
 	for want, flags := range map[string][]string{
-		"write 8/255":           {"--eps", "8"},
-		"under one 8-bit level": {"--eps", "0.4/255"},
-		"unknown attack":        {"--method", "jsma"},
-		"no use for --eps":      {"--method", "cw", "--eps", "8/255"},
-		"vitshield train tr":    {"--method", "tr"},
-		"1 or more":             {"--steps", "0"},
-		"file or input":         {"--at", "middle"},
-		"already holds 00.png":  {"--out", photos},
-		"always PNG":            {"--out", out + ".jpg"},
-		"within the input":      {"--out", filepath.Join(photos, "a", "b")},
+		"write 8/255":            {"--eps", "8"},
+		"under one 8-bit level":  {"--eps", "0.4/255"},
+		"unknown kind":           {"--method", "jsma"},
+		`no setting "eps"`:       {"--method", "cw", "--eps", "8/255"},
+		"vitshield train tr":     {"--method", "tr"},
+		"1 or more":              {"--steps", "0"},
+		"file or input":          {"--at", "middle"},
+		`already holds "00.png"`: {"--out", photos},
+		"name a folder":          {"--out", out + ".jpg"},
+		"within the input":       {"--out", filepath.Join(photos, "a", "b")},
 	} {
 		invoke(t, append([]string{"attack", "--model", t.TempDir(), "--out", out, photos}, flags...)...).want(statusError, want)
 	}

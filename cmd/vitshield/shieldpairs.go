@@ -22,7 +22,8 @@ import (
 // A pairSource is the flags that say where pairs come from, and, once it is open, the model and the images.
 type pairSource struct {
 	app         *app
-	choice      *attackChoice
+	choice      *attackFlags
+	chosen      *attack.Choice
 	attackOnly  *pflag.FlagSet // the flags that --adversarial leaves no use for
 	adversarial []string
 	pairs, held int
@@ -39,9 +40,9 @@ Of more images than are needed, a fixed sample is taken, which --seed changes.`
 // pairFlags adds the model's flags, the attack's, --adversarial and --pairs, and --hold-out unless held is zero.
 func (a *app) pairFlags(cmd *cobra.Command, held int) *pairSource {
 	flags := cmd.Flags()
-	p := &pairSource{app: a, choice: a.attackFlags(cmd), attackOnly: pflag.NewFlagSet("attack", pflag.ContinueOnError)}
+	p := &pairSource{app: a, choice: methodFlags(cmd, attack.Table(), attack.AtInput), attackOnly: pflag.NewFlagSet("attack", pflag.ContinueOnError)}
 	p.attackOnly.AddFlagSet(flags)
-	p.choice.place, flags.Lookup("at").DefValue = "input", "input"
+	p.choice.linf = "1/255"
 	flags.Lookup("eps").Usage = "`budget` in pixel units (default 1/255 in linf, else the method's own)"
 	a.modelFlags(cmd)
 	flags.StringArrayVar(&p.adversarial, "adversarial", nil, "a `path` with the attacked images, in place of an attack; may be repeated")
@@ -64,7 +65,7 @@ func (p *pairSource) open(ctx context.Context, paths []string, validate func(nn.
 		return err
 	}
 	if len(p.adversarial) == 0 {
-		if p.method, err = p.choice.build(ctx, p.model); err != nil {
+		if p.method, err = p.chosen.Build(ctx, p.app.attackEnv(p.model)); err != nil {
 			return err
 		}
 	}
@@ -75,21 +76,15 @@ func (p *pairSource) open(ctx context.Context, paths []string, validate func(nn.
 	return p.split(twins)
 }
 
-func (p *pairSource) parse() error {
+func (p *pairSource) parse() (err error) {
 	if p.pairs < 1 || p.held < 0 {
 		return errors.New("--pairs must be 1 or more, and --hold-out 0 or more")
 	}
 	if flag := firstChanged(p.attackOnly); flag != "" && len(p.adversarial) > 0 {
 		return fmt.Errorf("--%s is for making pairs, and --adversarial gives them ready made", flag)
 	}
-	if err := p.choice.parse(); err != nil {
-		return err
-	}
-	s := &p.choice.settings
-	if own, _ := attack.SettingsOf(p.choice.method); slices.Contains(own, "eps") && s.Eps == 0 && (s.Norm == nil || *s.Norm == attack.LInf) {
-		s.Eps = 1.0 / 255
-	}
-	return nil
+	p.chosen, err = p.choice.choose()
+	return err
 }
 
 func (p *pairSource) list(ctx context.Context, paths []string) ([]twin, error) {

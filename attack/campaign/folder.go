@@ -1,4 +1,4 @@
-package main
+package campaign
 
 import (
 	"bytes"
@@ -17,33 +17,33 @@ import (
 
 const labelsName = "labels.csv"
 
-// checkAttackFolder refuses an output folder in which adversarial images would mix with others.
-func checkAttackFolder(out string, inputs []string) error {
+// Check refuses an output folder in which adversarial images would mix with others.
+func Check(out string) error {
 	if pixels.IsImage(out, nil) {
-		return fmt.Errorf("--out %s: name a folder; its images are always PNG files, since a lossy format would alter the attack", out)
+		return fmt.Errorf("%s is the name of an image: name a folder", out)
 	}
 	entries, err := os.ReadDir(out)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("--out: %w", err)
+		return err
 	}
 	for _, e := range entries {
 		if e.IsDir() || strings.EqualFold(e.Name(), labelsName) || pixels.IsImage(e.Name(), nil) {
-			return fmt.Errorf("--out %s already holds %s: name a new folder", out, plain(e.Name()))
+			return fmt.Errorf("%s already holds %q: name a new folder", out, e.Name())
 		}
 	}
-	return checkOutside(out, inputs)
+	return nil
 }
 
-// An attackFolder is the output of attack. It appears with its first image, and its table gains a row with each, so that it is
+// A folder is the output of a campaign. It appears with its first image, and its table gains a row with each, so that it is
 // right while a co-process reads it, and however the run ends.
-type attackFolder struct {
+type folder struct {
 	path   string
 	labels *os.File
 	copies map[string]int // of each stem, in lower case, since many file systems ignore case
 }
 
 // add writes a PNG file that is named after its input, and returns its path.
-func (f *attackFolder) add(input string, png []byte, label int) (string, error) {
+func (f *folder) add(input string, png []byte, label int) (string, error) {
 	name := f.freeName(input)
 	var table bytes.Buffer
 	if err := dataset.WriteLabels(&table, []dataset.Labelled{{File: name, Label: label}}); err != nil {
@@ -73,7 +73,7 @@ func (f *attackFolder) add(input string, png []byte, label int) (string, error) 
 }
 
 // create makes the folder and its table, once. It fails if another run has made the table meanwhile.
-func (f *attackFolder) create(header string) (err error) {
+func (f *folder) create(header string) (err error) {
 	if f.labels != nil {
 		return nil
 	}
@@ -95,7 +95,7 @@ func imageStem(name string) string {
 }
 
 // freeName returns photo.png for photo.jpg, and then photo-2.png and so on.
-func (f *attackFolder) freeName(input string) string {
+func (f *folder) freeName(input string) string {
 	stem := strings.NewReplacer("/", "_", `\`, "_", ":", "_").Replace(imageStem(input)) // an archive's names can hold these
 	if f.copies == nil {
 		f.copies = map[string]int{}
@@ -111,7 +111,7 @@ func (f *attackFolder) freeName(input string) string {
 	}
 }
 
-func (f *attackFolder) close() error {
+func (f *folder) close() error {
 	if f.labels == nil {
 		return nil
 	}
