@@ -12,6 +12,10 @@ import (
 	"image"
 	"io"
 	"iter"
+	"path/filepath"
+	"strings"
+
+	"github.com/vitshield/vitshield/pixels"
 )
 
 // Sample is an image that hasn't been decoded yet.
@@ -31,6 +35,14 @@ func (s Sample) Open() (image.Image, error) {
 		return nil, fmt.Errorf("%s: not an image that Walk or List found", s.Path)
 	}
 	return s.decode()
+}
+
+// Stem returns the name without its extension, if that is an image's.
+func (s Sample) Stem() string {
+	if pixels.IsImage(s.Name, nil) {
+		return strings.TrimSuffix(s.Name, filepath.Ext(s.Name))
+	}
+	return s.Name
 }
 
 // Options adjust a walk. The zero value finds every image and reads no labels.

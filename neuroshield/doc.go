@@ -5,5 +5,5 @@
 // through the layers, and [Sweep] tries other settings. They work on any [nn.Model] that taps a transformer's sites.
 //
 // A shield blunts small perturbations that were made against the bare model. It is fixed and differentiable, so it doesn't stop an
-// attacker who has it, and a random mask does much the same: docs/neuroshield.md has the measurements.
+// attacker who has it, and a random mask does much the same: docs/results/neuroshield.md has the measurements.
 package neuroshield

@@ -2,8 +2,10 @@ package neuroshield
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/vitshield/vitshield/internal/jsonfile"
@@ -79,6 +81,25 @@ func kindsOf(set nn.Kind) (kinds []nn.Kind) {
 		kinds = append(kinds, set&-set)
 	}
 	return kinds
+}
+
+// ParseLayers reads a list of layers and ranges, such as "0-3,5".
+func ParseLayers(list string) (layers []int, _ error) {
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 10)
+		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 10)
+		if errors.Join(firstErr, lastErr) != nil || first > last {
+			return nil, fmt.Errorf("%q is no layer or rising range of layers", item)
+		}
+		for layer := first; layer <= last; layer++ {
+			layers = append(layers, int(layer))
+		}
+	}
+	return layers, nil
 }
 
 // ParseSites reads site names, such as "attn.qkv" or "fc1".

@@ -1,13 +1,13 @@
 package neuroshield
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"image"
 	"iter"
 
 	"github.com/vitshield/vitshield/attack"
-	"github.com/vitshield/vitshield/defence"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -27,63 +27,40 @@ var ErrNoPairs = errors.New("no pairs of clean and adversarial images")
 
 // MakePair attacks an image, as [attack.Run] does. With [attack.IGO] the pair has a Target.
 func MakePair(t *nn.Tape, a attack.Attack, m nn.Model, img image.Image, label int, at attack.At) (Pair, error) {
-	pair := Pair{Clean: img, Label: label}
-	if igo, ok := a.(attack.IGO); ok {
-		var err error
-		if pair.Target, err = pickTarget(t, igo, m, img, label); err != nil {
-			return Pair{}, err
-		}
-		igo.Targets = []func() (image.Image, error){func() (image.Image, error) { return pair.Target, nil }}
-		a = igo
-	}
 	result, err := attack.Run(t, a, m, img, label, at)
 	if err != nil {
 		return Pair{}, err
 	}
-	pair.Adversarial, pair.Label = result.Image, result.Label
-	return pair, nil
+	return Pair{Clean: img, Adversarial: result.Image, Target: result.Imitated, Label: result.Label}, nil
 }
 
-// pickTarget draws one of the attack's targets that is of another class than the image.
-func pickTarget(t *nn.Tape, igo attack.IGO, m nn.Model, img image.Image, label int) (_ image.Image, err error) {
-	classify := defence.Of(m)
-	if label < 0 {
-		if label, err = classify(t, img); err != nil {
-			return nil, err
+// named gives each pair a name. A stream without pairs ends with ErrNoPairs.
+func named(pairs iter.Seq2[Pair, error]) iter.Seq2[Pair, error] {
+	return func(yield func(Pair, error) bool) {
+		n := 0
+		for pair, err := range pairs {
+			n++
+			pair.Name = cmp.Or(pair.Name, fmt.Sprint("pair ", n))
+			if !yield(pair, err) {
+				return
+			}
+		}
+		if n == 0 {
+			yield(Pair{}, ErrNoPairs)
 		}
 	}
-	for _, i := range t.Rand().Perm(len(igo.Targets)) {
-		target, err := igo.Targets[i]()
-		if err != nil {
-			return nil, err
-		}
-		if other, err := classify(t, target); err != nil || other != label {
-			return target, err
-		}
-	}
-	return nil, errors.New("IGO has no target image of another class")
 }
 
-// eachPair calls visit until the first error, and counts the pairs. Having none is an error.
+// eachPair calls visit until the first error, and counts the pairs.
 func eachPair(pairs iter.Seq2[Pair, error], visit func(Pair) error) (n int, err error) {
-	for pair, err := range pairs {
+	for pair, err := range named(pairs) {
 		if err != nil {
 			return n, err
 		}
 		n++
 		if err := visit(pair); err != nil {
-			return n, fmt.Errorf("%s: %w", pair.name(n), err)
+			return n, fmt.Errorf("%s: %w", pair.Name, err)
 		}
 	}
-	if n == 0 {
-		return 0, ErrNoPairs
-	}
 	return n, nil
-}
-
-func (p Pair) name(number int) string {
-	if p.Name == "" {
-		return fmt.Sprint("pair ", number)
-	}
-	return p.Name
 }

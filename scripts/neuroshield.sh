@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Remakes the tables and plots of docs/neuroshield.md: scripts/neuroshield.sh [STAGE...]. Without a stage it runs them all.
+# Remakes the tables and plots of docs/results/neuroshield.md: scripts/neuroshield.sh [STAGE...]. Without a stage it runs them all.
 # Each result is a file under OUT, and a step whose result is there is skipped.
 #   DATA       the folder with photos/calibration, photos/test and cifar-10-batches-bin (an absolute path)
 #   OUT        where the work and the results go
@@ -17,7 +17,8 @@ declare -A models=(
 	[cifar]=$CIFAR
 )
 pgd=(--method pgd --eps 1/255)
-igo=(--method igo --optimizer adam --step 0.002 --steps 30)
+# IGO stops by the paper's rule, which takes Adam 100 to 200 steps.
+igo=(--method igo --optimizer adam --step 0.002 --steps 400)
 
 # subset NAME FOLDER CONDITION copies the images whose rows of labels.csv meet an awk condition, in which n counts from 1.
 subset() {
@@ -82,7 +83,7 @@ sweep() {
 # paper MODEL fits the paper's shield on 50 pairs.
 paper() {
 	attack "$1/fit-pgd" "${pgd[@]}" fit
-	once "$1/paper.shield" shield fit --out "$1/paper.shield" --hold-out 0 --adversarial "$1/fit-pgd" fit
+	once "$1/paper.shield" shield fit --out "$1/paper.shield" --rule union --hold-out 0 --adversarial "$1/fit-pgd" fit
 }
 
 # attribution MODEL fits a shield on the same pairs, at the setting that did best in stage_rules.
@@ -94,21 +95,27 @@ attribution() {
 
 subset fit "$DATA/photos/calibration" 'n <= 50'
 subset choose "$DATA/photos/calibration" 'n > 50 && n <= 90'
-for n in 100 50 20 8 6; do subset test$n "$DATA/photos/test" "n <= $n"; done
+for n in 100 50 30 20 8 6; do subset test$n "$DATA/photos/test" "n <= $n"; done
 
-# row MODEL NATURAL_AND_PGD IGO FGSM measures one model's row of the paper's Table I on those folders.
+# row MODEL measures one model's row of the paper's Table I.
 row() {
-	score "$1" "$2"
-	trial "$1/pgd" "${pgd[@]}" "$2"
-	trial "$1/igo" "${igo[@]}" "$3"
-	trial "$1/fgsm" --method fgsm --eps 1/255 "$4"
-	trial "$1/pgd20" "${pgd[@]}" --steps 20 test8
-	trial "$1/pgd100" "${pgd[@]}" --steps 100 test8
+	score "$1" test30
+	trial "$1/fgsm" --method fgsm --eps 1/255 test30
+	trial "$1/igo" "${igo[@]}" test30
+	trial "$1/pgd20" "${pgd[@]}" --steps 20 test30
+	trial "$1/pgd100" "${pgd[@]}" --steps 100 test30
 }
 
-stage_base() { row base test100 test100 test20; }
-stage_small() { row small test50 test20 test50; }
-stage_tiny() { row tiny test20 test8 test20; }
+stage_base() { row base; }
+stage_small() { row small; }
+
+stage_controls() {
+	local pair
+	for pair in base:test100 small:test50 tiny:test20; do
+		score "${pair%:*}" "${pair#*:}"
+		trial "${pair%:*}/pgd" "${pgd[@]}" "${pair#*:}"
+	done
+}
 
 stage_stronger() {
 	trial base/pgd8 --method pgd --eps 8/255 test20
@@ -138,7 +145,7 @@ stage_classes() {
 	local ten='$2 ~ /^(442|547|603|661|698|734|874|879|922|985)\r?$/' # the commonest among the calibration images
 	paper small
 	subset ten-classes "$DATA/photos/calibration" "$ten"
-	once small/ten.shield shield fit --out small/ten.shield --hold-out 0 ten-classes
+	once small/ten.shield shield fit --out small/ten.shield --rule union --hold-out 0 ten-classes
 	attack small/pgd "${pgd[@]}" test50
 	subset other-classes test50 "!($ten)"
 	subset small/other-classes small/pgd "!($ten)"
@@ -149,7 +156,7 @@ stage_cifar() {
 	local data=$DATA/cifar-10-batches-bin
 	[ -e "$CIFAR" ] || $VITSHIELD train head --model google/vit-base-patch16-224-in21k --share 25% --out "$CIFAR" "$data"
 	head -c $((20 * 3073)) "$data/test_batch.bin" >cifar/test_batch.bin
-	once cifar/paper.shield shield fit --out cifar/paper.shield --pairs 20 --hold-out 0 "$data/data_batch_1.bin"
+	once cifar/paper.shield shield fit --out cifar/paper.shield --rule union --pairs 20 --hold-out 0 "$data/data_batch_1.bin"
 	once cifar/pgd attack --at input --out cifar/pgd "${pgd[@]}" cifar/test_batch.bin
 	compare cifar/table --with cifar/paper.shield --random --jpeg 50 cifar/test_batch.bin cifar/pgd
 }
@@ -157,12 +164,11 @@ stage_cifar() {
 stage_rivals() {
 	once tiny/tuned train classifier --out tiny/tuned --keep-classes --eps 1/255 --epochs 3 fit
 	attack tiny/pgd "${pgd[@]}" test20
-	attack tiny/igo "${igo[@]}" test8
-	compare tiny/table-rivals --rival tiny/tuned --smoothing 0.12 --draws 20 test20 tiny/pgd tiny/igo
+	compare tiny/table-rivals --rival tiny/tuned --smoothing 0.12 --draws 20 test20 tiny/pgd
 	model=tiny/tuned attack tiny/tuned-informed "${pgd[@]}" test20
 }
 
 stage_certify() { once small/certify shield certify --precision int8 test20; }
 
-(($#)) || set -- base small tiny stronger rules sweep trade analysis classes cifar rivals certify
+(($#)) || set -- base small controls stronger rules sweep trade analysis classes cifar rivals certify
 for stage; do "stage_$stage"; done

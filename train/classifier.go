@@ -8,24 +8,21 @@ import (
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 )
 
 // Classifier fine-tunes every weight of a model, on adversarial images if o.Eps is set. A model whose classes are not the data's
 // first gets a head as Head fits it, since the gradients of an untrained one would spoil the features.
 func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, error) {
-	trainable, err := o.trainable()
-	if err = cmp.Or(err, checkLabels(d.Train, d.Classes)); err != nil {
+	if err := cmp.Or(o.Validate(), checkLabels(d.Train, d.Classes)); err != nil {
 		return nil, err
-	}
-	if o.Eps != 0 && !(o.Eps > 0 && o.Eps < 1 && o.Steps > 0) {
-		return nil, fmt.Errorf("adversarial training needs a budget between 0 and 1 and at least one step, not %g and %d", o.Eps, o.Steps)
 	}
 	data, err := d.fingerprint(ctx, o.Pass)
 	if err != nil {
 		return nil, err
 	}
-	var h *head
+	var h *nn.LinearHead
 	if !slices.Equal(start.Info().Classes, d.Classes) {
 		first := DefaultHeadOptions()
 		first.Precision, first.Pass, first.Seed = o.Precision, o.Pass, o.Seed
@@ -33,7 +30,7 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 			return nil, err
 		}
 	}
-	m, err := rebuild(ctx, start, h, trainable)
+	m, err := models.Copy(ctx, start, h, o.trainable())
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +40,7 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 	// The attack has a tape of its own, on which the weights aren't tracked, so its passes skip their gradients.
 	attacker := nn.NewTape(ctx)
 	err = nn.Fit(ctx, m.Params(), len(d.Train), func(t *nn.Tape, items []int) nn.Tensor {
-		x, labels := batch(t, d.Train, items, info.Preprocess)
+		x, labels := inputs(t, d.Train, items, info.Preprocess)
 		if o.Eps > 0 && t.Err() == nil {
 			clean := x
 			x = t.Empty(clean.Shape()...)
@@ -56,7 +53,7 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 	if err != nil {
 		return nil, err
 	}
-	return rebuild(ctx, m, nil, exact)
+	return models.Copy(ctx, m, nil, exact)
 }
 
 // pgd can cross the whole budget from any start (Madry et al., 2018). A single step is that of Wong et al. (2020).

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/internal/kernel"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -26,10 +27,10 @@ func Head(ctx context.Context, backbone nn.Model, d Data, o Options) (Model, err
 	if err != nil {
 		return nil, err
 	}
-	return rebuild(ctx, backbone, h, exact)
+	return models.Copy(ctx, backbone, h, exact)
 }
 
-func fitHead(ctx context.Context, backbone nn.Model, d Data, o Options) (*head, error) {
+func fitHead(ctx context.Context, backbone nn.Model, d Data, o Options) (*nn.LinearHead, error) {
 	rows, err := features(ctx, backbone, d.Train, o)
 	if err != nil {
 		return nil, err
@@ -37,9 +38,9 @@ func fitHead(ctx context.Context, backbone nn.Model, d Data, o Options) (*head, 
 	mean, scale := standardize(rows)
 	var ps nn.Params
 	layer := ps.Linear("head", len(d.Classes), len(mean))
-	h := &head{d.Classes, make([]float32, len(d.Classes)*len(mean)), make([]float32, len(d.Classes))}
-	zeros := overlay{values: map[string][]float32{layer.Weight.Name(): h.weight, layer.Bias.Name(): h.bias}}
-	if err := ps.Load(ctx, zeros, nn.LoadOptions{Precision: nn.F32, Trainable: true}); err != nil {
+	h := &nn.LinearHead{Classes: d.Classes, Bias: make([]float32, len(d.Classes))}
+	h.Weight = make([]float32, len(d.Classes)*len(mean))
+	if err := ps.Load(ctx, h.Over(nil, "head"), nn.LoadOptions{Precision: nn.F32, Trainable: true}); err != nil {
 		return nil, err
 	}
 	err = nn.Fit(ctx, &ps, len(rows), func(t *nn.Tape, items []int) nn.Tensor {
@@ -55,18 +56,18 @@ func fitHead(ctx context.Context, backbone nn.Model, d Data, o Options) (*head, 
 	}
 
 	// The standardisation moves into the head, which then reads raw features.
-	layer.Weight.Read(0, h.weight)
-	layer.Bias.Read(0, h.bias)
-	kernel.Scale(h.weight, h.weight, scale)
-	for class := range h.bias {
-		h.bias[class] -= kernel.Dot(h.weight[class*len(mean):][:len(mean)], mean)
+	layer.Weight.Read(0, h.Weight)
+	layer.Bias.Read(0, h.Bias)
+	kernel.Scale(h.Weight, h.Weight, scale)
+	for class := range h.Bias {
+		h.Bias[class] -= kernel.Dot(h.Weight[class*len(mean):][:len(mean)], mean)
 	}
 	return h, nil
 }
 
 // features returns what the backbone's classifier would read of each image.
 func features(ctx context.Context, backbone nn.Model, samples []dataset.Sample, o Options) ([][]float32, error) {
-	m, err := rebuild(ctx, backbone, nil, nn.LoadOptions{Precision: o.Precision})
+	m, err := models.Copy(ctx, backbone, nil, nn.LoadOptions{Precision: o.Precision})
 	if err != nil {
 		return nil, err
 	}

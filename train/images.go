@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"image"
-	"runtime"
 	"slices"
 
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/internal/par"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
@@ -25,8 +25,8 @@ func input(t *nn.Tape, s dataset.Sample, p pixels.Preprocess) nn.Tensor {
 	return t.Input(img, p)
 }
 
-// batch decodes some of the samples in parallel, and returns them as [B,H,W,3] with their labels.
-func batch(t *nn.Tape, samples []dataset.Sample, items []int, p pixels.Preprocess) (nn.Tensor, []int) {
+// inputs decodes some of the samples in parallel, and returns them as [B,H,W,3] with their labels.
+func inputs(t *nn.Tape, samples []dataset.Sample, items []int, p pixels.Preprocess) (nn.Tensor, []int) {
 	x, labels, errs := t.Zeros(len(items), p.Height, p.Width, 3), t.Ints(len(items)), make([]error, len(items))
 	par.For(len(items), func(i int) {
 		s := samples[items[i]]
@@ -46,27 +46,13 @@ func eachImage[T any](ctx context.Context, stage string, samples []dataset.Sampl
 	if len(samples) == 0 {
 		return nil, dataset.ErrNoImages
 	}
-	tapes := make([]*nn.Tape, runtime.GOMAXPROCS(0))
-	for i := range tapes {
-		tapes[i] = nn.NewTape(ctx)
-		tapes[i].SetThreads(1)
-	}
-	results, done := make([]T, len(samples)), 0
-	for err := range par.Ordered(len(tapes), par.Indices(len(samples)), func(worker, i int, _ error) error {
-		t := tapes[worker]
-		t.Reset(ctx)
+	o := batch.Options{Progress: batch.Counter(pass, stage, len(samples))}
+	return batch.Collect(ctx, batch.Indices(len(samples)), o, func(t *nn.Tape, i int) (T, error) {
+		t.SetThreads(1)
 		t.Seed(nn.SeedFor(uint64(i), stage))
-		results[i] = f(t, samples[i])
-		return t.Err()
-	}) {
-		if err != nil {
-			return nil, err
-		}
-		if done++; pass != nil {
-			pass(stage, done, len(samples))
-		}
-	}
-	return results, nil
+		result := f(t, samples[i])
+		return result, t.Err()
+	})
 }
 
 // fingerprint names the pixels and labels of the data. It decodes every image, so that a bad file stops a run at its start, not

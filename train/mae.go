@@ -23,13 +23,12 @@ func DefaultMAEConfig() mae.Config {
 
 // MAE trains a masked autoencoder to predict the patches that random masks hide. To train from scratch, start from mae.New with mae.Init.
 func MAE(ctx context.Context, start *mae.Model, d Data, o Options) (*mae.Model, error) {
-	trainable, err := o.trainable()
-	if err = cmp.Or(err, checkUnrounded(start.Params())); err != nil {
+	if err := cmp.Or(o.Validate(), start.Params().CheckUnrounded()); err != nil {
 		return nil, err
 	}
 	c := start.Config()
 	c.MaskRatio = o.MaskRatio
-	m, err := mae.New(ctx, c, start.Params(), trainable)
+	m, err := mae.New(ctx, c, start.Params(), o.trainable())
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +38,7 @@ func MAE(ctx context.Context, start *mae.Model, d Data, o Options) (*mae.Model, 
 	}
 	o.Data += fmt.Sprintf("images %s, model %s, %+v, mask ratio %g", data, m.ID(), c.Preprocess, o.MaskRatio)
 	err = nn.Fit(ctx, m.Params(), len(d.Train), func(t *nn.Tape, items []int) nn.Tensor {
-		x, _ := batch(t, d.Train, items, c.Preprocess)
+		x, _ := inputs(t, d.Train, items, c.Preprocess)
 		return m.Loss(t, x, m.RandomMasks(t, len(items), o.MaskRatio))
 	}, o.FitOptions)
 	if err != nil {

@@ -9,8 +9,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 )
+
+// A Model is a classifier that can be trained and saved.
+type Model = models.Model
 
 // Options says how to train. Start from the defaults for the job.
 type Options struct {
@@ -55,22 +59,21 @@ func DefaultMAEOptions(fresh bool) Options {
 	return o
 }
 
-// trainable returns how to load a model for o, or why o can't train one.
-func (o Options) trainable() (nn.LoadOptions, error) {
+// Validate returns an error if a setting is out of range.
+func (o Options) Validate() error {
 	if o.Precision == nn.Int8 {
-		return nn.LoadOptions{}, errors.New("int8 is for inference: train in f32 or bf16")
+		return errors.New("int8 is for inference: train in f32 or bf16")
 	}
-	return nn.LoadOptions{Precision: o.Precision, Trainable: true}, o.Validate()
+	if o.Eps != 0 && !(o.Eps > 0 && o.Eps < 1 && o.Steps > 0) {
+		return fmt.Errorf("adversarial training needs a budget between 0 and 1 and at least one step, not %g and %d",
+			o.Eps, o.Steps)
+	}
+	return o.FitOptions.Validate()
+}
+
+func (o Options) trainable() nn.LoadOptions {
+	return nn.LoadOptions{Precision: o.Precision, Trainable: true}
 }
 
 // exact is how results are loaded.
 var exact = nn.LoadOptions{Precision: nn.F32}
-
-func checkUnrounded(ps *nn.Params) error {
-	for _, p := range ps.All() {
-		if p.Precision() != nn.F32 {
-			return fmt.Errorf("the model's weights were rounded to %v as it was loaded: load it in f32 to train it", p.Precision())
-		}
-	}
-	return nil
-}

@@ -2,102 +2,31 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"image"
-	"image/png"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/spf13/pflag"
 
-	"github.com/vitshield/vitshield/internal/atomicfile"
-	"github.com/vitshield/vitshield/internal/jsonfile"
+	"github.com/vitshield/vitshield/internal/outfile"
 )
 
-// checkOutFile refuses, before any long work, an output that can't be written or that would replace a file of another kind.
-// replaceable reports why the file that is there must stay.
-func checkOutFile(path string, replaceable func(path string) error) error {
-	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
-		return fmt.Errorf("--out %s: there is no folder %s", path, filepath.Dir(path))
-	}
-	// An empty file, as mktemp makes it, holds nothing to lose.
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && info.Size() == 0 {
-		return nil
-	}
-	if err := replaceable(path); err != nil {
-		return fmt.Errorf("--out won't replace %s: %w", path, err)
-	}
-	return nil
-}
-
-// checkOutPicture is checkOutFile for a PNG file, which may replace any other but the inputs.
-func checkOutPicture(path string, inputs ...string) error {
-	if !strings.EqualFold(filepath.Ext(path), ".png") {
-		return fmt.Errorf("--out %s: the picture is a PNG file, so end its name in .png", path)
-	}
-	return checkOutFile(path, func(path string) error {
-		if isAmong(path, inputs) {
-			return errors.New("it is the input")
-		}
-		_, err := jsonfile.OpenPath(path, png.DecodeConfig)
-		return err
-	})
-}
+var (
+	checkOutFile    = outfile.Check
+	checkOutPicture = outfile.CheckPicture
+	checkOutside    = outfile.CheckOutside
+	writePicture    = outfile.WritePicture
+)
 
 // checkNoInput refuses an output that is one of the paths, a file that a flag names, or a part of the bundle.
 func checkNoInput(out string, flags *pflag.FlagSet, paths []string) error {
 	if out == "" && flags.Changed("out") {
 		return errors.New("--out: name a file or a folder")
 	}
-	if info, _ := os.Stat(out); info == nil || info.IsDir() {
-		return nil // a folder has rules of its own
-	}
 	inputs := slices.Clone(paths)
 	flags.Visit(func(f *pflag.Flag) {
-		switch value := f.Value.String(); f.Name {
-		case "out":
-		case "bundle":
-			_ = fs.WalkDir(os.DirFS(value), ".", func(name string, _ fs.DirEntry, _ error) error {
-				inputs = append(inputs, filepath.Join(value, name))
-				return nil
-			})
-		default:
-			inputs = append(inputs, value)
+		if f.Name != "out" {
+			inputs = append(inputs, f.Value.String())
 		}
 	})
-	if isAmong(out, inputs) {
-		return fmt.Errorf("--out won't replace %s: it is an input", out)
-	}
-	return nil
-}
-
-// isAmong reports whether path exists and is one of the others, by whatever name.
-func isAmong(path string, others []string) bool {
-	info, _ := os.Stat(path)
-	return slices.ContainsFunc(others, func(other string) bool {
-		otherInfo, err := os.Stat(other)
-		return err == nil && os.SameFile(info, otherInfo)
-	})
-}
-
-// checkOutside refuses a folder for adversarial images that lies within an input.
-func checkOutside(out string, inputs []string) error {
-	path, err := filepath.Abs(out)
-	for below := ""; err == nil && path != below; below, path = path, filepath.Dir(path) {
-		if target, err := filepath.EvalSymlinks(path); err == nil {
-			path = target
-		}
-		if isAmong(path, inputs) {
-			return fmt.Errorf("%s is within the input %s, where its adversarial images would be taken for clean ones", out, path)
-		}
-	}
-	return err
-}
-
-func writePicture(path string, picture image.Image) error {
-	return atomicfile.Write(path, func(w io.Writer) error { return png.Encode(w, picture) })
+	bundle, _ := flags.GetString("bundle") // not every command has one
+	return outfile.CheckNotInput(out, inputs, bundle)
 }

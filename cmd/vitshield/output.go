@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/vitshield/vitshield/internal/eta"
 )
 
 // A result is one line of output. Its JSON form is what scripts read.
@@ -23,8 +25,19 @@ func (a *app) print(r result) error {
 	return err
 }
 
+// printUnless prints a result, unless the job that gave it failed.
+func (a *app) printUnless(err error, r result) error {
+	if err != nil {
+		return err
+	}
+	return a.print(r)
+}
+
 // note writes a message to standard error.
-func (a *app) note(format string, args ...any) { _, _ = fmt.Fprintf(a.stderr, format+"\n", args...) }
+func (a *app) note(format string, args ...any) {
+	eta.Erase(a.stderr)
+	_, _ = fmt.Fprintf(a.stderr, format+"\n", args...)
+}
 
 // text is a result that only the readable form has.
 type text string

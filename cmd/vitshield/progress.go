@@ -1,52 +1,44 @@
 package main
 
 import (
-	"io"
-	"os"
-	"time"
-
-	"github.com/schollz/progressbar/v3"
-	"golang.org/x/term"
-
+	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/eta"
 	"github.com/vitshield/vitshield/weights/hub"
 )
 
-func (a *app) onTerminal() bool {
-	file, ok := a.stderr.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+func (a *app) onTerminal() bool { return eta.IsTerminal(a.stderr) }
+
+// stages returns a callback for the library, which shows each stage of a job and the time that is left of it.
+func (a *app) stages() func(stage string, done, total int) {
+	meter := eta.New(a.stderr)
+	return func(stage string, done, total int) { meter.Show(plain(stage), done, total) }
 }
 
-// A progress is a bar on standard error. It shows only on a terminal.
-type progress struct{ bar *progressbar.ProgressBar }
-
-func (a *app) progress(what string, total int64, more ...progressbar.Option) progress {
-	w := io.Discard
-	if a.onTerminal() {
-		w = a.stderr
-	}
-	return progress{progressbar.NewOptions64(max(total, 1), append(more,
-		progressbar.OptionSetWriter(w), progressbar.OptionSetVisibility(a.onTerminal() && total > 1),
-		progressbar.OptionSetDescription(what), progressbar.OptionShowCount(), progressbar.OptionSetWidth(24),
-		progressbar.OptionThrottle(80*time.Millisecond), progressbar.OptionClearOnFinish())...)}
+// A progress follows one stage, for a caller that counts its items.
+type progress struct {
+	step, clear func()
+	set         func(done int64)
 }
 
-// A bar that can't be drawn is no reason to stop the work, so these drop their errors.
-func (p progress) step()          { _ = p.bar.Add(1) }
-func (p progress) set(done int64) { _ = p.bar.Set64(done) }
-func (p progress) clear()         { _ = p.bar.Clear() }
+func (a *app) progress(what string, total int64) progress {
+	meter := eta.New(a.stderr)
+	set := func(done int64) { meter.Show(what, int(done), int(total)) }
+	return progress{batch.Counter(meter.Show, what, int(total)), meter.Clear, set}
+}
 
 // hub returns a client that shows its downloads.
 func (a *app) hub() *hub.Client {
-	client, current, bar := hub.FromEnv(), "", progress{}
+	client, current, show := hub.FromEnv(), "", a.stages()
 	client.Progress = func(file string, done, total int64) {
 		if total < 1<<20 {
 			return
 		}
 		if file != current {
 			a.note("downloading %s (%d MB), once", plain(file), total/1e6)
-			current, bar = file, a.progress("", total, progressbar.OptionShowBytes(true))
 		}
-		if bar.set(done); done == total {
+		current = file
+		show("downloading, in MB", int(done/1e6), int(total/1e6))
+		if done == total {
 			current = ""
 		}
 	}

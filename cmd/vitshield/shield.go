@@ -1,9 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,7 +29,7 @@ A shield blunts small attacks on the bare model, at some cost in clean accuracy.
 func shieldFlags(cmd *cobra.Command, o *neuroshield.Options) {
 	flags := cmd.Flags()
 	flags.Func("layers", "blocks to shield, from 0, as a `list` such as 0-3,5 (default all)", func(list string) (err error) {
-		o.Layers, err = parseLayers(list)
+		o.Layers, err = neuroshield.ParseLayers(list)
 		return err
 	})
 	flags.Func("sites", "activations to shield, as a `list` (default "+o.Sites.String()+")", func(list string) (err error) {
@@ -48,24 +46,6 @@ func shieldFlags(cmd *cobra.Command, o *neuroshield.Options) {
 func objectiveFlag(cmd *cobra.Command, o *neuroshield.Objective) {
 	cmd.Flags().TextVar(o, "objective", *o, "what importance is the gradient of: the answer's `logit`, or the loss")
 	complete(cmd, "objective", "logit", "loss")
-}
-
-func parseLayers(list string) (layers []int, _ error) {
-	for item := range strings.SplitSeq(list, ",") {
-		from, to, isRange := strings.Cut(item, "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 10)
-		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 10)
-		if errors.Join(firstErr, lastErr) != nil || first > last {
-			return nil, fmt.Errorf("%q is no layer or rising range of layers", item)
-		}
-		for layer := first; layer <= last; layer++ {
-			layers = append(layers, int(layer))
-		}
-	}
-	return layers, nil
 }
 
 // written is the result of a command that fills a folder.

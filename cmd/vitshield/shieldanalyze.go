@@ -31,16 +31,13 @@ func (a *app) shieldAnalyzeCommand() *cobra.Command {
 			if err := source.open(ctx, paths, options.Validate); err != nil {
 				return err
 			}
-			analysis, err := neuroshield.Analyze(ctx, source.model, source.stream(ctx, "analysing", source.fitting), options)
+			analysis, err := neuroshield.Analyze(ctx, source.model, source.fitting.All, options)
 			if err != nil {
 				return err
 			}
 			return shieldreport.Analysis(dir, analysis)
 		})
-		if err != nil {
-			return err
-		}
-		return a.print(written{*out, len(source.fitting)})
+		return a.printUnless(err, written{*out, source.fitting.Len})
 	}
 	return cmd
 }

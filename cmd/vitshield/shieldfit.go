@@ -46,16 +46,16 @@ func (a *app) shieldFitCommand() *cobra.Command {
 		if err := source.open(ctx, paths, options.Validate); err != nil {
 			return err
 		}
-		shield, err := neuroshield.Fit(ctx, source.model, source.stream(ctx, "fitting on", source.fitting), options)
+		shield, err := neuroshield.Fit(ctx, source.model, source.fitting.All, options)
 		if err != nil {
 			return err
 		}
 		if err := shield.Save(*out); err != nil {
 			return err
 		}
-		report := shieldFitted{written: written{*out, len(source.fitting)}, Density: shield.Density()}
-		if len(source.heldOut) > 0 {
-			bare, shielded, err := neuroshield.Evaluate(ctx, source.model, source.stream(ctx, "measuring on", source.heldOut), shield)
+		report := shieldFitted{written: written{*out, source.fitting.Len}, Density: shield.Density()}
+		if source.heldOut.Len > 0 {
+			bare, shielded, err := neuroshield.Evaluate(ctx, source.model, source.heldOut.All, shield)
 			if err != nil {
 				return fmt.Errorf("wrote %s, but couldn't measure it: %w", *out, err)
 			}

@@ -55,7 +55,7 @@ measure it again on other images, with shield compare.
 	flags.Float64Var(&options.MaxLoss, "max-loss", options.MaxLoss, "`points` of clean accuracy that the best shield may lose")
 	out := outFlag(cmd, "the new or empty `folder` to write")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if source.held == 0 {
+		if source.HoldOut == 0 {
 			return errors.New("--hold-out 0 leaves nothing to compare the settings on")
 		}
 		ctx := cmd.Context()
@@ -64,8 +64,8 @@ measure it again on other images, with shield compare.
 			if err := source.open(ctx, paths, options.Validate); err != nil {
 				return err
 			}
-			fitting, heldOut := source.stream(ctx, "fitting on", source.fitting), source.stream(ctx, "measuring on", source.heldOut)
-			if r, err = neuroshield.Sweep(ctx, source.model, fitting, heldOut, options); err != nil {
+			r, err = neuroshield.Sweep(ctx, source.model, source.fitting.All, source.heldOut.All, options)
+			if err != nil {
 				return err
 			}
 			return shieldreport.Sweep(dir, r)

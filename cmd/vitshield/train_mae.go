@@ -16,29 +16,25 @@ import (
 	"github.com/vitshield/vitshield/train"
 )
 
-type trainedMAE struct {
-	trained
-	Before float64 `json:"loss_before"`
-	Loss   float64 `json:"loss"`
-}
+type trainedMAE train.MAEReport
 
 func (m trainedMAE) row() string {
-	return m.trained.row() + fmt.Sprintf("the loss went from %.5f to %.5f", m.Before, m.Loss)
+	return wroteCheckpoint(m.Report) + fmt.Sprintf("the loss went from %.5f to %.5f", m.Before, m.Loss)
 }
 
 func (a *app) trainMAECommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mae --out DIR PATH...",
 		Short: "Fine-tune a masked autoencoder, or train one from scratch",
-		Long:  "Fine-tune a masked autoencoder on clean images, which need no labels, or train one of any size from scratch." + resumeHelp,
+		Long:  "Fine-tune a masked autoencoder on clean images, which need no labels, or train one of any size from scratch.",
 		Example: `  vitshield train mae --share 20% --out my-mae/ photos/
   vitshield train mae --scratch --encoder 6,192,3 --decoder 2,128,4 --out small-mae/ photos/`,
 		Args: needPaths,
 	}
-	t, flags, fresh := a.training(cmd, train.DefaultMAEOptions(false), true), cmd.Flags(), train.DefaultMAEOptions(true)
+	t, flags, fresh := a.checkpointTraining(cmd, train.DefaultMAEOptions(false)), cmd.Flags(), train.DefaultMAEOptions(true)
 	t.data.Labels = false
 	flags.StringVar(&a.options.MAE, "mae", "", "hub name or local folder to start from (default "+vitshield.DefaultMAE+")")
-	flags.Var(rateValue{&t.options.MaskRatio}, "mask-ratio", "share of the patches that a mask hides (default 0.5)")
+	flags.Var(rateValue{&t.run.Options.MaskRatio}, "mask-ratio", "share of the patches that a mask hides (default 0.5)")
 	scratch := flags.Bool("scratch", false, fmt.Sprintf("start from random weights; the defaults become --epochs %d and --lr %g", fresh.Epochs, fresh.Adam.Rate))
 	cmd.MarkFlagsMutuallyExclusive("mae", "scratch")
 	config := train.DefaultMAEConfig()
@@ -48,17 +44,24 @@ func (a *app) trainMAECommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if flag := firstChanged(sizes); !*scratch && flag != "" {
 			return fmt.Errorf("--%s is a setting of --scratch", flag)
-		} else if !*scratch {
-			return t.mae(cmd.Context(), paths, nil)
 		}
-		if !flags.Changed("epochs") {
-			t.options.Epochs = fresh.Epochs
+		if *scratch && !flags.Changed("epochs") {
+			t.run.Options.Epochs = fresh.Epochs
 		}
-		if !flags.Changed("lr") {
-			t.options.Adam.Rate = fresh.Adam.Rate
+		if *scratch && !flags.Changed("lr") {
+			t.run.Options.Adam.Rate = fresh.Adam.Rate
 		}
 		config.Preprocess.Height = config.Preprocess.Width
-		return t.mae(cmd.Context(), paths, &config)
+		ctx := cmd.Context()
+		if err := t.gather(ctx, paths); err != nil {
+			return err
+		}
+		start, err := t.firstMAE(ctx, *scratch, config)
+		if err != nil {
+			return err
+		}
+		report, err := t.run.MAE(ctx, start)
+		return a.printUnless(err, trainedMAE(report))
 	}
 	return cmd
 }
@@ -79,50 +82,13 @@ func maeSizeFlags(c *mae.Config) *pflag.FlagSet {
 	return flags
 }
 
-// mae trains a fresh model of the given settings, or with nil the one that --mae names.
-func (t *training) mae(ctx context.Context, paths []string, fresh *mae.Config) error {
-	d, err := t.gather(ctx, paths)
-	if err != nil {
-		return err
-	}
-	lossOf := func(m *mae.Model) (float64, error) {
-		m, err := mae.New(ctx, m.Config(), m.Params(), nn.LoadOptions{Precision: t.options.Precision})
-		if err != nil {
-			return 0, err
-		}
-		return train.Loss(ctx, m, d.Test, t.options.MaskRatio, t.show)
-	}
-	var m *mae.Model
-	result := trainedMAE{trained: t.summary(d)}
-	_, err = t.save(func(dir string) error {
-		start, err := t.firstMAE(ctx, fresh)
-		if err == nil {
-			result.Before, err = lossOf(start)
-		}
-		if err == nil {
-			m, err = train.MAE(ctx, start, d, t.options)
-		}
-		if err != nil {
-			return err
-		}
-		return m.Save(dir)
-	})
-	if err != nil {
-		return err
-	}
-	if result.Loss, err = lossOf(m); err != nil {
-		return fmt.Errorf("%s is written, but testing it failed: %w", *t.out, err)
-	}
-	return t.print(result)
-}
-
-func (t *training) firstMAE(ctx context.Context, fresh *mae.Config) (*mae.Model, error) {
+func (t *training) firstMAE(ctx context.Context, scratch bool, c mae.Config) (*mae.Model, error) {
 	exact := nn.LoadOptions{Precision: nn.F32}
-	if fresh != nil {
-		return mae.New(ctx, *fresh, mae.Init(*fresh, t.options.Seed), exact)
+	if scratch {
+		return mae.New(ctx, c, mae.Init(c, t.run.Options.Seed), exact)
 	}
-	name := cmp.Or(t.app.options.MAE, vitshield.DefaultMAE)
-	fsys, err := t.app.options.Hub.Open(ctx, name)
+	name := cmp.Or(t.options.MAE, vitshield.DefaultMAE)
+	fsys, err := t.options.Hub.Open(ctx, name)
 	if err != nil {
 		return nil, err
 	}

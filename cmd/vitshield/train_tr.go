@@ -3,15 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"image"
 	"io/fs"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/dataset"
-	"github.com/vitshield/vitshield/internal/atomicfile"
-	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/train"
 )
 
 type trainedTR struct {
@@ -35,44 +33,24 @@ Without true labels, the surrogate's own answer is the label. Of a data set with
   vitshield attack --method tr --modules modules.safetensors --out adversarial/ photos/`,
 		Args: needPaths,
 	}
-	o, flags := attack.DefaultRefinerOptions(), cmd.Flags()
-	out := outFlag(cmd, "the safetensors `file` to write, which must be new")
-	name := flags.String("surrogate", attack.DefaultSurrogate("tr"), "hub name or local folder of the `model`")
-	flags.IntVar(&o.Epochs, "epochs", o.Epochs, "passes over the images")
-	flags.IntVar(&o.Batch, "batch", o.Batch, "images in a step")
-	flags.Float32Var(&o.Adam.Rate, "lr", o.Adam.Rate, "peak learning rate")
-	flags.TextVar(&a.options.Precision, "precision", nn.Auto, "of the arithmetic: `auto`, f32 or bf16")
+	o := train.Options{FitOptions: attack.DefaultRefinerOptions()}
+	t := a.training(cmd, o, "the safetensors `file` to write, which must be new")
+	name := cmd.Flags().String("surrogate", attack.DefaultSurrogate("tr"), "hub name or local folder of the `model`")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
-		if a.options.Precision == nn.Int8 {
-			return errors.New("--precision int8 can't train: use auto, f32 or bf16")
-		}
-		if err := errors.Join(o.Validate(), checkOutFile(*out, func(string) error { return fs.ErrExist })); err != nil {
+		if err := errors.Join(t.prepare(ctx), checkOutFile(*t.out, func(string) error { return fs.ErrExist })); err != nil {
 			return err
 		}
+		a.options.Precision = t.run.Options.Precision
 		surrogate, err := a.openSurrogate(ctx, *name)
 		if err != nil {
 			return err
 		}
-		samples, err := a.listSamples(ctx, paths, dataset.Options{Labels: true, Classes: surrogate.Info().Classes, Split: "train"})
-		if err != nil {
+		walk := dataset.Options{Labels: true, Classes: surrogate.Info().Classes, Split: "train"}
+		if t.run.Data.Train, _, err = dataset.List(paths, a.walkOptions(ctx, walk)); err != nil {
 			return err
 		}
-		if a.seed != nil {
-			o.Seed = *a.seed
-		}
-		o.Progress = (&training{app: a}).stepReporter()
-		refiner, err := attack.TrainRefiner(ctx, surrogate, len(samples), func(i int) (image.Image, int, error) {
-			img, err := samples[i].Open()
-			return img, samples[i].Label, err
-		}, o)
-		if err == nil {
-			err = atomicfile.Write(*out, refiner.Save)
-		}
-		if err != nil {
-			return err
-		}
-		return a.print(trainedTR{*out, len(samples), *name})
+		return a.printUnless(t.run.Refiner(ctx, surrogate), trainedTR{*t.out, len(t.run.Data.Train), *name})
 	}
 	return cmd
 }

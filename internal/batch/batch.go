@@ -91,3 +91,15 @@ func Indices(n int) iter.Seq2[int, error] {
 		}
 	}
 }
+
+// Counter returns an Options.Progress that reports how many of a stage's items are done. It is nil if report is.
+func Counter(report func(stage string, done, total int), stage string, total int) func() {
+	if report == nil {
+		return nil
+	}
+	done := 0
+	return func() {
+		done++
+		report(stage, done, total)
+	}
+}

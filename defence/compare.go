@@ -1,0 +1,87 @@
+package defence
+
+import (
+	"context"
+	"fmt"
+	"image"
+	"slices"
+
+	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// An Entry is one defence of a [Comparison].
+type Entry struct {
+	Name string
+	// Settings names all that the label depends on but the model, the image and the seed.
+	Settings string
+	Classify func(t *nn.Tape, img image.Image) (int, error)
+}
+
+// A Comparison measures defences beside the model alone, on labelled images.
+type Comparison struct {
+	Model   nn.Model
+	Entries []Entry
+	// Walk says how paths are walked. The labels are read as the model's classes.
+	Walk dataset.Options
+	// Seed fixes the draws, which are otherwise secret.
+	Seed *uint64
+	// Progress, if set, hears of each image.
+	Progress func(stage string, done, total int)
+}
+
+// A Row is how one defence did on one set of images. The model alone is the defence "none".
+type Row struct {
+	Path    string `json:"path"`
+	Defence string `json:"defence"`
+	Score
+	Accuracy float64 `json:"accuracy"`
+}
+
+// Run takes each path as a set of its own, such as clean images or attacked ones.
+func (c Comparison) Run(ctx context.Context, paths []string) (rows []Row, err error) {
+	c.Entries = slices.Concat([]Entry{{Name: "none", Classify: Of(c.Model)}}, c.Entries)
+	c.Walk.Labels = true
+	c.Walk.Classes = c.Model.Info().Classes
+	sets := make([][]dataset.Sample, len(paths))
+	for i := range paths {
+		if sets[i], _, err = dataset.List(paths[i:i+1], c.Walk); err != nil {
+			return nil, err
+		}
+		if bad := slices.IndexFunc(sets[i], func(s dataset.Sample) bool { return s.Label < 0 }); bad >= 0 {
+			return nil, fmt.Errorf("%s has no true label: give a labels.csv or class folders", sets[i][bad].Path)
+		}
+	}
+	for i, path := range paths {
+		scores, err := c.measure(ctx, path, sets[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		for d, score := range scores {
+			rows = append(rows, Row{path, c.Entries[d].Name, score[0], score[0].Accuracy()})
+		}
+	}
+	return rows, nil
+}
+
+func (c Comparison) measure(ctx context.Context, path string, samples []dataset.Sample) ([][]Score, error) {
+	o := batch.Options{Progress: batch.Counter(c.Progress, "measuring "+path, len(samples))}
+	var defences []Defence
+	for _, e := range c.Entries {
+		defences = append(defences, e.Classify)
+	}
+	answers, err := batch.Collect(ctx, batch.Of(samples), o, func(t *nn.Tape, s dataset.Sample) ([][]int, error) {
+		img, err := s.Open()
+		if err != nil {
+			return nil, err
+		}
+		a, err := Case{Name: s.Name, Versions: []image.Image{img}}.answer(t, defences, c.Seed)
+		return a.answers, err
+	})
+	scores := slices.Collect(slices.Chunk(make([]Score, len(defences)), 1))
+	for i := range answers {
+		count(scores, answers[i], samples[i].Label)
+	}
+	return scores, err
+}
