@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/weights/hub"
@@ -20,11 +19,6 @@ const (
 	DefaultMAE      = "facebook/vit-mae-base"
 	DefaultSaliency = "facebook/dinov2-small"
 )
-
-// DefaultSurrogates names the models from which a fit learns what a transferred attack looks like.
-func DefaultSurrogates() []string {
-	return []string{attack.DefaultSurrogate("sgm"), attack.DefaultSurrogate("se"), "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"}
-}
 
 // Options chooses a guard. The zero value is the default model, preset and calibration.
 type Options struct {
@@ -78,7 +72,7 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 		return nil, err
 	}
 	preset, ok := b.Calibration.Preset()
-	if ok && o.Preset != "" && o.Preset != preset.Name {
+	if ok && o.Preset != "" && !strings.HasPrefix(preset.Name+"-", o.Preset+"-") {
 		return nil, fmt.Errorf("%s: %w: it was made for the preset %s, not %s", source, detect.ErrMismatch, preset.Name, o.Preset)
 	}
 	if o.Bundle == "" {
@@ -86,7 +80,7 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 			return nil, err
 		}
 	}
-	switch _, err = b.Guard(detect.Options{}); {
+	switch err = b.Check(); {
 	case err == nil:
 		return b, nil
 	case source != "":

@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/vitshield/vitshield/convnet"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/vit"
 	"github.com/vitshield/vitshield/weights/hub"
 )
 
@@ -38,26 +37,19 @@ func OpenModels(ctx context.Context, o Options, p detect.Preset) (m detect.Model
 			return m, err
 		}
 	}
-	if m.Classifier, err = open(ctx, o, cmp.Or(o.Model, DefaultModel), loadClassifier); err != nil {
+	if m.Classifier, err = open(ctx, o, cmp.Or(o.Model, DefaultModel), models.Load); err != nil {
 		return m, err
 	}
 	if _, err := m.Shielded(); err != nil {
 		return m, fmt.Errorf("%s: %w", o.Shield, err)
 	}
-	if p.NeedsMAE() {
+	if p.Needs().MAE {
 		m.MAE, err = open(ctx, o, cmp.Or(o.MAE, DefaultMAE), mae.Load)
 	}
-	if err == nil && p.NeedsSaliency() {
-		m.Saliency, err = open(ctx, o, cmp.Or(o.Saliency, DefaultSaliency), loadClassifier)
+	if err == nil && p.Needs().Saliency {
+		m.Saliency, err = open(ctx, o, cmp.Or(o.Saliency, DefaultSaliency), models.Load)
 	}
 	return m, err
-}
-
-func loadClassifier(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (nn.Model, error) {
-	if convnet.Holds(fsys) {
-		return convnet.Load(ctx, fsys, o)
-	}
-	return vit.Load(ctx, fsys, o)
 }
 
 func open[M any](ctx context.Context, o Options, name string, load func(context.Context, fs.FS, nn.LoadOptions) (M, error)) (none M, _ error) {

@@ -31,8 +31,7 @@ type detectorBinding struct {
 func (d detectorBinding) String() string { return d.Name + " (" + d.Settings + ")" }
 
 func bind(c Config) binding {
-	info := c.Model.Info()
-	b := binding{Model: info.ID, Int8: info.Precision == nn.Int8, Hooks: info.Hooks, Preprocess: info.Preprocess, Rule: c.Rule.String()}
+	b := binding{Rule: c.Rule.String()}.of(c.Model)
 	for _, d := range c.Detectors {
 		bound := detectorBinding{Name: d.Name()}
 		if s, ok := d.(fmt.Stringer); ok {
@@ -41,6 +40,12 @@ func bind(c Config) binding {
 		b.Detectors = append(b.Detectors, bound)
 	}
 	return b
+}
+
+// of returns the binding of the same detectors to a model.
+func (b binding) of(m nn.Model) binding {
+	info := m.Info()
+	return binding{info.ID, info.Precision == nn.Int8, info.Hooks, info.Preprocess, b.Rule, b.Detectors}
 }
 
 // check names each way in which the guard differs from what was calibrated.

@@ -14,9 +14,9 @@ import (
 	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/vit"
 )
 
 // The names inside a bundle. The three folders are checkpoints.
@@ -47,9 +47,10 @@ type Bundle struct {
 	FPR float64
 }
 
-// Open returns the guard in a bundle, which is at the root of fsys or, as go:embed leaves it, in its one folder.
-func Open(fsys fs.FS) (*Guard, error) {
-	b, err := ReadBundle(context.Background(), fsys)
+// Open returns the guard in a bundle, which is at the root of fsys or, as go:embed leaves it, in its one folder. If the
+// bundle's method isn't built in, pass any value of its type.
+func Open(fsys fs.FS, methods ...Method) (*Guard, error) {
+	b, err := ReadBundle(context.Background(), fsys, methods...)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +66,21 @@ func (b *Bundle) Guard(o Options) (*Guard, error) {
 	return b.Calibration.Guard(b.Models, o)
 }
 
-// ReadBundle loads a bundle's parts.
-func ReadBundle(ctx context.Context, fsys fs.FS) (*Bundle, error) {
+// Check returns an error if the parts don't belong together. For a method of another program's, it checks the classifier.
+func (b *Bundle) Check() error {
+	_, err := b.Guard(Options{})
+	if !errors.Is(err, ErrUnknownMethod) {
+		return err
+	}
+	model, err := b.Models.Shielded()
+	if err != nil {
+		return err
+	}
+	return b.Calibration.binding.check(b.Calibration.binding.of(model))
+}
+
+// ReadBundle loads a bundle's parts. The methods are as for Open.
+func ReadBundle(ctx context.Context, fsys fs.FS, methods ...Method) (*Bundle, error) {
 	fsys, m, err := readManifest(fsys)
 	if err != nil {
 		return nil, err
@@ -78,7 +92,10 @@ func ReadBundle(ctx context.Context, fsys fs.FS) (*Bundle, error) {
 	if b.Calibration.preset == nil {
 		return nil, errOwnDetectors
 	}
-	if b.Models, err = readModels(ctx, fsys, *b.Calibration.preset, m.Precision); err != nil {
+	if err := b.Calibration.preset.decode(methods); err != nil {
+		return nil, fmt.Errorf("%s: %w", calibrationName, err)
+	}
+	if b.Models, err = readModels(ctx, fsys, b.Calibration.preset.Needs(), m.Precision); err != nil {
 		return nil, err
 	}
 	if m.Shield {
@@ -87,7 +104,7 @@ func ReadBundle(ctx context.Context, fsys fs.FS) (*Bundle, error) {
 		}
 	}
 	// The calibration is bound to the weights' ID, and so serves as their checksum.
-	if _, err := b.Guard(Options{}); err != nil {
+	if err := b.Check(); err != nil {
 		return nil, fmt.Errorf("the bundle is damaged or was edited: %w", err)
 	}
 	return b, nil
@@ -115,40 +132,39 @@ func readManifest(fsys fs.FS) (_ fs.FS, m manifest, err error) {
 	return fsys, m, nil
 }
 
-func readModels(ctx context.Context, fsys fs.FS, p Preset, precision nn.Precision) (m Models, err error) {
+func readModels(ctx context.Context, fsys fs.FS, needs Needs, precision nn.Precision) (m Models, err error) {
 	o := nn.LoadOptions{Precision: precision}
-	if m.Classifier, err = readFolder(ctx, fsys, modelFolder, o, vit.Load); err == nil && p.NeedsMAE() {
+	if m.Classifier, err = readFolder(ctx, fsys, modelFolder, o, models.Load); err == nil && needs.MAE {
 		m.MAE, err = readFolder(ctx, fsys, maeFolder, o, mae.Load)
 	}
-	if err == nil && p.NeedsSaliency() {
-		m.Saliency, err = readFolder(ctx, fsys, saliencyFolder, o, vit.Load)
+	if err == nil && needs.Saliency {
+		m.Saliency, err = readFolder(ctx, fsys, saliencyFolder, o, models.Load)
 	}
 	return m, err
 }
 
 func readFolder[M any](ctx context.Context, fsys fs.FS, folder string, o nn.LoadOptions,
-	load func(context.Context, fs.FS, nn.LoadOptions) (*M, error),
-) (*M, error) {
+	load func(context.Context, fs.FS, nn.LoadOptions) (M, error),
+) (none M, _ error) {
 	sub, err := fs.Sub(fsys, folder)
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	m, err := load(ctx, sub, o)
 	if err != nil {
-		return nil, fmt.Errorf("the bundle's folder %s: %w", folder, err)
+		return none, fmt.Errorf("the bundle's folder %s: %w", folder, err)
 	}
 	return m, nil
 }
 
 // Save writes the bundle to a new or empty folder, whole or not at all, with the weights at the precision that they have.
 func (b *Bundle) Save(dir string) error {
-	guard, err := b.Guard(Options{})
-	if err != nil {
+	if err := b.Check(); err != nil {
 		return err
 	}
-	m, preset := manifest{bundleHeader, b.Models.Classifier.Info().Precision, guard.fpr, b.Models.Shield != nil}, *b.Calibration.preset
+	m := manifest{bundleHeader, b.Models.Classifier.Info().Precision, cmp.Or(b.FPR, DefaultFPR), b.Models.Shield != nil}
 	return atomicfile.WriteDir(dir, func(dir string) error {
-		if err := saveModels(dir, b.Models, preset, m.Precision); err != nil {
+		if err := saveModels(dir, b.Models, b.Calibration.preset.Needs(), m.Precision); err != nil {
 			return err
 		}
 		if m.Shield {
@@ -163,12 +179,12 @@ func (b *Bundle) Save(dir string) error {
 	})
 }
 
-func saveModels(dir string, m Models, p Preset, precision nn.Precision) error {
+func saveModels(dir string, m Models, needs Needs, precision nn.Precision) error {
 	folders := map[string]any{modelFolder: m.Classifier}
-	if p.NeedsMAE() {
+	if needs.MAE {
 		folders[maeFolder] = m.MAE
 	}
-	if p.NeedsSaliency() {
+	if needs.Saliency {
 		folders[saliencyFolder] = m.Saliency
 	}
 	for folder, model := range folders {
@@ -176,8 +192,8 @@ func saveModels(dir string, m Models, p Preset, precision nn.Precision) error {
 			Params() *nn.Params
 			Save(dir string) error
 		})
-		if _, isViT := model.(*vit.Model); !ok || !isViT && folder != maeFolder {
-			return fmt.Errorf("a bundle holds ViT models, not a %T", model)
+		if !ok {
+			return fmt.Errorf("a bundle holds models that can be saved as checkpoints, not a %T", model)
 		}
 		if got := saver.Params().Precision(); got != precision {
 			return fmt.Errorf("a bundle has one precision, but the classifier is %v and the %s model %v", precision, folder, got)

@@ -10,8 +10,11 @@ import (
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 )
+
+const tinyResNet = "../convnet/testdata/resnet50"
 
 func savedBundle(t *testing.T, preset string, p nn.Precision) (*detect.Bundle, string) {
 	painter := testmodel.NewMAE()
@@ -58,4 +61,15 @@ func TestADamagedBundleIsRefused(t *testing.T) {
 	}
 	_, err := detect.Open(os.DirFS(t.TempDir()))
 	wantError(t, err, "not a bundle")
+}
+
+func TestABundleHoldsAResNet(t *testing.T) {
+	m := detect.Models{Classifier: must(models.Load(t.Context(), os.DirFS(tinyResNet), nn.LoadOptions{Precision: nn.Int8}))}
+	b, dir := &detect.Bundle{Models: m, Calibration: calibrate(t, "regrid", m), FPR: testRate}, t.TempDir()
+	if err := b.Save(dir); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(verdicts(t, must(b.Guard(detect.Options{}))), verdicts(t, must(detect.Open(os.DirFS(dir))))); diff != "" {
+		t.Error(diff)
+	}
 }

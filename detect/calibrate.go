@@ -2,17 +2,12 @@ package detect
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"image"
 	"iter"
-	"maps"
 	"math"
-	"runtime"
 	"slices"
 
-	"github.com/vitshield/vitshield/internal/par"
+	"github.com/vitshield/vitshield/internal/survey"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -22,96 +17,65 @@ type CalibrateOptions struct {
 	FPR float64
 	// Seed, if set, makes the calibration repeatable, whatever the order of the images.
 	Seed *uint64
-	// Progress, if set, is called after each image.
-	Progress func()
-
+	// Progress, if set, is called after each image. The total is zero while the clean images stream in.
+	Progress func(stage string, done, total int)
 	// Surrogates are other classifiers, of any classes, from which a fit learns what a transferred attack looks like.
 	// Give a convolutional one and a transformer: a fit without them misses most such attacks.
 	Surrogates []nn.Model
-	// FitProgress, if set, is called after each image that a fit has attacked.
-	FitProgress func(done, total int)
 }
 
-// Calibrate scores clean images, which should be like those that the guard will meet, and must not be ones that a detector was
-// fitted on. Copies of one image count once. It streams, keeps every core busy, and stops at the first error.
+// Calibrate scores clean images, which should be like those that the guard will meet, and must not be ones that a
+// detector was fitted on. Copies of one image count once. It streams, keeps every core busy, and stops at the first
+// error. A panic in the stream or in a detector reaches the caller.
 func Calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Calibration, error) {
 	return calibrate(ctx, c, clean, o, nil)
 }
 
-// calibrate passes over the images whose names are in seen.
+// calibrate leaves out the images whose names are in seen.
 func calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error], o CalibrateOptions, seen []string) (*Calibration, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	rows := map[string][]float32{}
-	err := survey(ctx, c, clean, o, func(e *Evidence, name string) ([]float32, error) {
-		if slices.Contains(seen, name) {
-			return nil, nil
-		}
-		row := make([]float32, len(c.Detectors))
-		return row, c.score(e, row)
-	}, func(name string, row []float32) {
-		if row != nil {
-			rows[name] = row
-		}
-	})
+	plan, err := o.plan(c, c.scores)
 	if err != nil {
 		return nil, err
 	}
+	rows, err := plan.Run(ctx, clean, nil)
+	if err != nil {
+		return nil, err
+	}
+	rows = slices.DeleteFunc(rows, func(row survey.Row) bool { return slices.Contains(seen, row.Name) })
 	if _, err := checkRate(o.FPR, len(rows)); err != nil {
 		return nil, err
 	}
 	return calibrationOf(c, rows), nil
 }
 
-func calibrationOf(c Config, rows map[string][]float32) *Calibration {
+// plan returns a survey that measures the evidence of each image.
+func (o CalibrateOptions) plan(c Config, measure func(*Evidence) ([]float32, error)) (survey.Plan, error) {
+	_, err := checkRate(o.FPR, math.MaxInt)
+	return survey.Plan{Model: c.Model, Measure: c.measuring(measure), Seed: o.Seed, Progress: o.Progress}, err
+}
+
+func (c Config) measuring(measure func(*Evidence) ([]float32, error)) func(*nn.Tape, image.Image, nn.Tensor) ([]float32, error) {
+	return func(t *nn.Tape, img image.Image, x nn.Tensor) ([]float32, error) {
+		e := c.Evidence(t, x)
+		e.Image = img
+		return measure(e)
+	}
+}
+
+func (c Config) scores(e *Evidence) ([]float32, error) {
+	row := make([]float32, len(c.Detectors))
+	return row, c.Score(e, row)
+}
+
+func calibrationOf(c Config, rows []survey.Row) *Calibration {
 	cal := &Calibration{binding: bind(c), scores: make([][]float32, len(c.Detectors))}
-	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		for i, score := range rows[name] {
+	for _, row := range rows {
+		for i, score := range row.Values {
 			cal.scores[i] = append(cal.scores[i], score)
 		}
 	}
 	return cal
-}
-
-// survey measures images on every core, and hands each result to keep on the caller's goroutine. An image's name is made from
-// the 8-bit pixels that the model sees, so it is as good as random, and its copies share it.
-func survey[T any](ctx context.Context, c Config, images iter.Seq2[image.Image, error], o CalibrateOptions,
-	measure func(e *Evidence, name string) (T, error), keep func(name string, value T)) error {
-	if c.Model.Info().ID == "" {
-		return errors.New("the model's Info has no ID to bind a calibration to")
-	}
-	if _, err := checkRate(o.FPR, math.MaxInt); err != nil {
-		return err
-	}
-	type measured struct {
-		name  string
-		value T
-		err   error
-	}
-	workspaces := make([]workspace, runtime.GOMAXPROCS(0))
-	for m := range par.Ordered(len(workspaces), images, func(worker int, img image.Image, err error) measured {
-		if err != nil {
-			return measured{err: err}
-		}
-		e := workspaces[worker].start(ctx, c, img)
-		if err := e.Tape.Err(); err != nil {
-			return measured{err: err}
-		}
-		digest := sha256.Sum256(nn.ImageOf(e.Input, 0).Round().Pix)
-		if o.Seed != nil {
-			e.Tape.Seed(nn.SeedFor(*o.Seed, string(digest[:])))
-		}
-		m := measured{name: hex.EncodeToString(digest[:8])}
-		m.value, m.err = measure(e, m.name)
-		return m
-	}) {
-		if m.err != nil {
-			return m.err
-		}
-		if keep(m.name, m.value); o.Progress != nil {
-			o.Progress()
-		}
-	}
-	return nil
 }

@@ -41,7 +41,7 @@ func (c *Calibration) Guard(m Models, o Options) (*Guard, error) {
 	return New(config, c, o)
 }
 
-var errOwnDetectors = errors.New("the calibration was made with detectors that are not a preset: pass them to detect.New")
+var errOwnDetectors = errors.New("the calibration was made from a Config and not a Preset: pass that Config to detect.New")
 
 var calibrationHeader = jsonfile.Header{Format: "vitshield calibration", Version: 1}
 

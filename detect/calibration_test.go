@@ -106,7 +106,7 @@ func TestACalibrationIsBoundToItsModel(t *testing.T) {
 	if _, err := cal.Guard(detect.Models{Classifier: atPrecision(t, nn.BF16)}, o); err != nil {
 		t.Errorf("bf16 should share f32's calibration: %v", err)
 	}
-	_, err := detect.New(must(detect.DefaultViTGuard().Config(m)), cal, o)
+	_, err := detect.New(must(detect.DefaultViTGuard().Build(m)), cal, o)
 	wantError(t, err, "the detectors")
 	_, err = cal.Guard(m, detect.Options{})
 	wantError(t, err, "99 or more")
@@ -132,7 +132,7 @@ func TestEveryPresetShipsCalibrated(t *testing.T) {
 			want := must(detect.PresetByName(name))
 			if want.NeedsFit() { // they all share one fit
 				shared, _ := must(detect.BuiltIn("default", nn.F32)).Preset()
-				want.Learned.Fit = shared.Learned.Fit
+				want.Method.(*detect.Learned).Fit = fitIn(shared)
 			}
 			if preset, _ := cal.Preset(); cal.Images() < 300 || preset.NeedsFit() || !cmp.Equal(preset, want) {
 				t.Errorf("%s at %v: %d images, settings %+v", name, precision, cal.Images(), preset)

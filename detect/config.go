@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/vitshield/vitshield/nn"
 )
@@ -32,18 +31,12 @@ type Config struct {
 	Rule      Rule
 	// Views lists the second views that the detectors read, for those who attack or measure them.
 	Views []Restorer
-	// Recovery, if set, makes the views whose label is offered as Verdict.Recovered.
-	Recovery Restorer
-	// Overshoot is the share of the image's own logits to take from theirs. Views undo only part of a strong attack, and this
-	// carries on in the same direction.
-	Overshoot float32
+	// Recovery, if set, gives the label that is offered as Verdict.Recovered.
+	Recovery Recoverer
 	// Attention keeps attention maps, which costs a little, for detectors that call View.Attention.
 	Attention bool
 	// Patches does the same for View.PatchMean.
 	Patches bool
-
-	// together, if set, is a view that every check reads to the model's end, so it can share the image's own pass.
-	together Restorer
 }
 
 func (c Config) validate() error {
@@ -67,23 +60,8 @@ func (c Config) validate() error {
 	return c.Model.Info().Preprocess.Validate()
 }
 
-// Recover returns the label that a flagged image is offered. The Config must have a Recovery.
-func (c Config) Recover(e *Evidence) (nn.Prediction, error) {
-	t := e.Tape
-	var views nn.Tensor
-	if rough, ok := c.Recovery.(Rough); ok && !slices.Contains(c.Views, c.Recovery) {
-		views = rough.logits(t, e.Model, e.Input)
-	} else {
-		views = e.View(c.Recovery, 0).Logits
-	}
-	if c.Overshoot != 0 && t.Err() == nil {
-		views = t.Sub(views, t.Scale(e.View(nil, 0).Logits, c.Overshoot))
-	}
-	return e.predict(views)
-}
-
-// score fills row with each detector's score. A score that isn't finite is an error, never "clean".
-func (c Config) score(e *Evidence, row []float32) error {
+// Score fills row with each detector's score. A score that isn't finite is an error, never "clean".
+func (c Config) Score(e *Evidence, row []float32) error {
 	for i, d := range c.Detectors {
 		score := d.Score(e)
 		if err := e.Tape.Err(); err != nil {

@@ -46,10 +46,14 @@ func (e *Evidence) View(r Restorer, depth int) *View {
 	return v
 }
 
-// viewTogether makes the whole passes over the image and over a restorer's views as one, which fetches each weight once. It
-// keeps no attention maps.
+// viewTogether makes the whole passes over the image and over a restorer's views as one, which fetches each weight once.
+// It leaves them to View if either has begun, if more than their results is kept, or if it would gain nothing.
 func (e *Evidence) viewTogether(r Restorer) {
+	const cachedWidth = 384 // a narrower model's weights stay in the cache
 	t, own, other := e.Tape, e.find(nil), e.find(r)
+	if own.depth >= 0 || other.depth >= 0 || e.attention || e.Input.Tracked() || e.Model.Info().Tokens.Width < cachedWidth {
+		return
+	}
 	own.Image = t.Concat(0, e.Input, other.Image)
 	own.run(0)
 	own.Image = e.Input

@@ -17,7 +17,7 @@ func Example() {
 	models := detect.Models{Classifier: vitshieldtest.Model()} // or vit.Load
 	clean := vitshieldtest.Clean(99)                           // or dataset.Images
 	// These settings need the fewest images. PresetByName gives the full presets.
-	preset := detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}
+	preset := detect.Preset{Name: "default-quick", Method: detect.DefaultRegrid()}
 	calibration, err := preset.Calibrate(ctx, models, clean, detect.CalibrateOptions{})
 	if err != nil {
 		log.Fatal(err)

@@ -9,6 +9,7 @@ import (
 
 // features returns what a Learned score reads: the image's texture, and how the model's tokens and answer change in a second view.
 func features(e *Evidence, second Restorer) nn.Tensor {
+	e.viewTogether(second)
 	t, own, other := e.Tape, e.View(nil, 0), e.View(second, 0)
 	if t.Err() != nil {
 		return t.Zeros(featureCount(own.info))

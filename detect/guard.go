@@ -106,13 +106,11 @@ func (g *Guard) judge(e *Evidence, row []float32) (v Verdict, err error) {
 	if err = e.Tape.Err(); err != nil {
 		return v, err
 	}
-	if g.config.together != nil && !e.attention {
-		e.viewTogether(g.config.together)
-	}
-	if v.Prediction, err = e.predict(e.View(nil, 0).Logits); err != nil {
+	// The detectors go first, so that they can join the image's own pass with one of theirs.
+	if err = g.config.Score(e, row); err != nil {
 		return v, err
 	}
-	if err = g.config.score(e, row); err != nil {
+	if v.Prediction, err = e.predict(e.View(nil, 0).Logits); err != nil {
 		return v, err
 	}
 	v.Scores = make(map[string]float64, len(row))

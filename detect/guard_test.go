@@ -39,17 +39,19 @@ var seeded = detect.CalibrateOptions{FPR: testRate, Seed: new(uint64(1))}
 
 // tinyFit is the default preset's score, fitted once to the tiny model.
 var tinyFit = sync.OnceValue(func() *detect.Fit {
-	return must(detect.DefaultLearned().FitOn(context.Background(), testmodel.NewViT(), stream(testmodel.Images(12, 99)), seeded)).Fit
+	return fitIn(must(must(detect.PresetByName("default")).FitOn(context.Background(), tinyModels(), stream(testmodel.Images(12, 99)), seeded)))
 })
+
+func fitIn(p detect.Preset) *detect.Fit { return p.Method.(*detect.Learned).Fit }
 
 // tinyPreset returns a preset that needs no further fit, or the quick stand-in for the name "regrid".
 func tinyPreset(name string) detect.Preset {
 	if name == "regrid" {
-		return detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}
+		return detect.Preset{Name: "default-quick", Method: detect.DefaultRegrid()}
 	}
 	p := must(detect.PresetByName(name))
 	if p.NeedsFit() {
-		p.Learned.Fit = tinyFit()
+		p.Method.(*detect.Learned).Fit = tinyFit()
 	}
 	return p
 }
@@ -84,7 +86,7 @@ func brightness(e *detect.Evidence) nn.Tensor {
 
 // ownGuard calibrates on brightness, and then scores with f.
 func ownGuard(t *testing.T, f scoreFunc, o detect.Options) *detect.Guard {
-	c := detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{scoreFunc(brightness)}, Recovery: detect.DefaultWarp()}
+	c := detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{scoreFunc(brightness)}, Recovery: detect.Relabel{View: detect.DefaultWarp()}}
 	cal := must(detect.Calibrate(t.Context(), c, stream(testmodel.Images(19, 1)), seeded))
 	c.Detectors[0], o.FPR = f, testRate
 	return must(detect.New(c, cal, o))
@@ -210,7 +212,7 @@ func TestDetectorsSharePasses(t *testing.T) {
 	shallow.Layer = 0
 	for want, c := range map[int32]detect.Config{
 		3 + 3:     must(detect.DefaultRegrid().Config(m.Classifier)),
-		3 + 1:     must(shallow.Config(m)),
+		3 + 1:     must(shallow.Build(m)),
 		3 + 3 + 3: must(tinyPreset("strict").Config(m)), // its rough views share one pass
 	} {
 		blocks.Store(0)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vitshield/vitshield/internal/fit"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -34,22 +35,13 @@ func StrictLearned() Learned {
 }
 
 // A Fit is a multinomial logistic regression, with a class for each kind of attack and of harmless image.
-type Fit struct {
-	Classes []FitClass `json:"classes"`
-	// Images names the images that it was fitted on, by digests of their pixels. They must not set a threshold.
-	Images []string `json:"images"`
-}
+type Fit = fit.Fit
 
-// A FitClass is one kind of image.
-type FitClass struct {
-	Name   string `json:"name"`
-	Attack bool   `json:"attack"`
-	// Weights holds one for each feature, and then the bias.
-	Weights []float32 `json:"weights"`
-}
+// Kind implements Method.
+func (Learned) Kind() string { return "learned" }
 
-// Config applies the settings to a model.
-func (l Learned) Config(m nn.Model) (Config, error) {
+// Build implements Method.
+func (l Learned) Build(m Models) (Config, error) {
 	c, err := l.unfitted(m)
 	if err != nil {
 		return c, err
@@ -57,7 +49,7 @@ func (l Learned) Config(m nn.Model) (Config, error) {
 	if l.Fit == nil {
 		return c, errors.New("the learned score has no fit: Preset.Calibrate makes one")
 	}
-	d, width := &oddsOfAttack{view: l.Warp}, featureCount(m.Info())+1
+	d, width := &oddsOfAttack{view: l.Warp}, featureCount(c.Model.Info())+1
 	for _, class := range l.Fit.Classes {
 		if len(class.Weights) != width {
 			return c, fmt.Errorf("%w: its class %q has %d weights, and this model needs %d", ErrMismatch, class.Name, len(class.Weights), width)
@@ -75,9 +67,9 @@ func (l Learned) Config(m nn.Model) (Config, error) {
 	return c, nil
 }
 
-// unfitted is Config without the learned detector.
-func (l Learned) unfitted(m nn.Model) (Config, error) {
-	switch info := m.Info(); {
+// unfitted is Build without the learned detector.
+func (l Learned) unfitted(m Models) (Config, error) {
+	switch info := m.Classifier.Info(); {
 	case len(info.Classes) == 0:
 		return Config{}, nn.ErrHeadless
 	case len(info.Classes) < 2 || min(info.Preprocess.Width, info.Preprocess.Height) < blockSide:
@@ -88,12 +80,19 @@ func (l Learned) unfitted(m nn.Model) (Config, error) {
 	if err := errors.Join(l.Warp.validate(), l.Recovery.validate()); err != nil {
 		return Config{}, err
 	}
-	c := Config{Model: m, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Overshoot: roughOvershoot, Patches: true}
-	// A narrower model's weights stay in the cache, so it would gain nothing for the memory.
-	if m.Info().Tokens.Width >= 384 {
-		c.together = l.Warp
+	return withDissent(Config{Model: m.Classifier, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Patches: true}, l.Dissent)
+}
+
+// measure returns a copy of an image's features.
+func (l Learned) measure(e *Evidence) ([]float32, error) {
+	values := features(e, l.Warp).Data
+	if err := e.Tape.Err(); err != nil {
+		return nil, err
 	}
-	return withDissent(c, l.Dissent)
+	if slices.ContainsFunc(values, func(v float32) bool { return !finite(v) }) {
+		return nil, errors.New("the model gave a value that is not finite")
+	}
+	return slices.Clone(values), nil
 }
 
 // oddsOfAttack is the Detector of a Fit. It scores the log of the odds that an image is of any class of attack.

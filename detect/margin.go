@@ -28,7 +28,7 @@ func (g *Guard) Margin(e *Evidence) nn.Tensor {
 	for i, d := range g.config.Detectors {
 		recorded.Detectors = append(recorded.Detectors, recorder{d, &scores[i]})
 	}
-	if t.Fail(recorded.score(e, row)); t.Err() == nil && e.Input.Tracked() {
+	if t.Fail(recorded.Score(e, row)); t.Err() == nil && e.Input.Tracked() {
 		t.Fail(g.checkTracked(e, scores))
 	}
 	if t.Err() != nil {

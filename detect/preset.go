@@ -1,92 +1,61 @@
 package detect
 
 import (
+	"bytes"
 	"context"
 	"embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"image"
 	"iter"
-	"strings"
+	"reflect"
 
 	"github.com/vitshield/vitshield/internal/jsonfile"
-	"github.com/vitshield/vitshield/mae"
-	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
 )
 
-// Models is what a preset runs on. Only Classifier is always needed: see Preset.NeedsMAE and Preset.NeedsSaliency.
-type Models struct {
-	Classifier nn.Model
-	MAE        *mae.Model
-	Saliency   nn.Model
-	// Shield, if set, is put on the classifier.
-	Shield *neuroshield.Shield
-}
-
-// Shielded returns the classifier, with the shield on it if there is one.
-func (m Models) Shielded() (nn.Model, error) {
-	switch {
-	case m.Classifier == nil:
-		return nil, errors.New("a guard needs a model")
-	case m.Shield == nil:
-		return m.Classifier, nil
-	}
-	return m.Shield.Wrap(m.Classifier)
-}
-
-// A Preset is the settings of one of the built-in methods. A calibration stores them, so it keeps its meaning when a later
-// release changes what a name stands for.
+// A Preset is a method under a name. A calibration stores the method's settings, so it keeps its meaning when a later
+// release changes what the name stands for.
 type Preset struct {
-	Name     string    `json:"name"`
-	Learned  *Learned  `json:"learned,omitempty"`
-	Regrid   *Regrid   `json:"regrid,omitempty"`
-	ViTGuard *ViTGuard `json:"vitguard,omitempty"`
+	Name   string
+	Method Method
 }
 
 // PresetNames lists the names that PresetByName knows.
-func PresetNames() []string { return []string{"default", "strict", "vitguard"} }
+func PresetNames() []string { return Presets().Names() }
 
-// PresetByName returns a preset, whose settings the caller may change before calibrating.
+// PresetByName returns a preset. Its Method points to settings that the caller may change before calibrating.
 func PresetByName(name string) (Preset, error) {
-	switch name {
-	case "default":
-		return Preset{Name: name, Learned: new(DefaultLearned())}, nil
-	case "strict":
-		return Preset{Name: name, Learned: new(StrictLearned())}, nil
-	case "vitguard":
-		return Preset{Name: name, ViTGuard: new(DefaultViTGuard())}, nil
+	row, err := Presets().Find(name)
+	if err != nil {
+		return Preset{}, fmt.Errorf("the preset: %w", err)
 	}
-	return Preset{}, fmt.Errorf("unknown preset %q: use one of %s", name, strings.Join(PresetNames(), ", "))
+	return Preset{row.Name, row.New()}, nil
 }
 
-// NeedsFit reports whether the preset must learn from attacks before it can be used.
-func (p Preset) NeedsFit() bool { return p.Learned != nil && p.Learned.Fit == nil }
-
-// NeedsMAE reports whether the preset reconstructs images.
-func (p Preset) NeedsMAE() bool { return p.ViTGuard != nil }
-
-// NeedsSaliency reports whether its masks follow a DINO model's attention.
-func (p Preset) NeedsSaliency() bool { return p.ViTGuard != nil && p.ViTGuard.Masking != mae.Random }
+// Needs returns the models that the preset reads besides the classifier.
+func (p Preset) Needs() Needs {
+	if method, ok := p.Method.(interface{ Needs() Needs }); ok {
+		return method.Needs()
+	}
+	return Needs{}
+}
 
 // Config applies the preset to models.
 func (p Preset) Config(m Models) (Config, error) {
-	model, err := m.Shielded()
-	switch {
-	case err != nil:
-		return Config{}, err
-	case p.Learned != nil && p.Regrid == nil && p.ViTGuard == nil:
-		return p.Learned.Config(model)
-	case p.Regrid != nil && p.Learned == nil && p.ViTGuard == nil:
-		return p.Regrid.Config(model)
-	case p.ViTGuard != nil && p.Learned == nil && p.Regrid == nil:
-		return p.ViTGuard.Config(m)
+	if p.Method == nil {
+		return Config{}, fmt.Errorf("the preset %q has no method", p.Name)
 	}
-	return Config{}, fmt.Errorf("preset %q must hold the settings of exactly one method", p.Name)
+	m, err := m.wearingShield()
+	if err != nil {
+		return Config{}, err
+	}
+	return p.Method.Build(m)
 }
 
-// Calibrate is the function Calibrate for a preset, which the calibration remembers. A preset that NeedsFit is first fitted on
-// some of the images, as Study describes. One that has been fitted passes over the images that it was fitted on.
+// Calibrate is the function Calibrate for a preset, which the calibration remembers. A preset that NeedsFit is first
+// fitted on some of the images, as Study describes. One that has been fitted passes over the images that it was fitted on.
 func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Calibration, error) {
 	if p.NeedsFit() {
 		study, err := p.Study(ctx, m, clean, o)
@@ -99,11 +68,7 @@ func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.I
 	if err != nil {
 		return nil, err
 	}
-	var seen []string
-	if p.Learned != nil {
-		seen = p.Learned.Fit.Images
-	}
-	cal, err := calibrate(ctx, c, clean, o, seen)
+	cal, err := calibrate(ctx, c, clean, o, p.FittedOn())
 	if err != nil {
 		return nil, err
 	}
@@ -111,17 +76,77 @@ func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.I
 	return cal, nil
 }
 
+// MarshalJSON writes the name, and the method's settings under its kind.
+func (p Preset) MarshalJSON() ([]byte, error) {
+	if p.Method == nil || p.Method.Kind() == "name" {
+		return nil, errors.New(`a stored preset needs a method, of another kind than "name"`)
+	}
+	return json.Marshal(map[string]any{"name": p.Name, p.Method.Kind(): p.Method})
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote. It keeps the settings of a method that isn't built in as they are.
+func (p *Preset) UnmarshalJSON(text []byte) error {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(text, &fields); err != nil {
+		return err
+	}
+	if len(fields) != 2 || json.Unmarshal(fields["name"], &p.Name) != nil {
+		return errors.New("a preset must hold a name, and the settings of exactly one method")
+	}
+	delete(fields, "name")
+	for kind, settings := range fields {
+		p.Method = foreignMethod{kind, settings}
+	}
+	builtIn := []Method{Regrid{}}
+	for _, row := range Presets() {
+		builtIn = append(builtIn, row.New())
+	}
+	return p.decode(builtIn)
+}
+
+// decode gives stored settings the type of the method that has their kind, if one has.
+func (p *Preset) decode(methods []Method) error {
+	stored, ok := p.Method.(foreignMethod)
+	for _, method := range methods {
+		if ok && method.Kind() == stored.kind {
+			value := reflect.New(reflect.Indirect(reflect.ValueOf(method)).Type()).Interface()
+			p.Method = value.(Method)
+			decoder := json.NewDecoder(bytes.NewReader(stored.RawMessage))
+			decoder.DisallowUnknownFields()
+			return decoder.Decode(value)
+		}
+	}
+	return nil
+}
+
+// ErrUnknownMethod means that a calibration was made with a method that is neither built in nor was given to [Open].
+var ErrUnknownMethod = errors.New("only the program that defines it can run it, by passing it to detect.Open")
+
+// A foreignMethod is stored settings whose type is in another program. They can be copied into a bundle, but not run.
+type foreignMethod struct {
+	kind string
+	json.RawMessage
+}
+
+func (f foreignMethod) Kind() string { return f.kind }
+
+func (f foreignMethod) Build(Models) (Config, error) {
+	return Config{}, fmt.Errorf("the method %q is not built in: %w", f.kind, ErrUnknownMethod)
+}
+
 //go:embed calibrations/*.json
 var builtIn embed.FS
 
-// BuiltIn returns a preset's calibration for google/vit-base-patch16-224 (with facebook/vit-mae-base, where an MAE is needed).
-// F32 and BF16 share one.
+// BuiltIn returns a preset's calibration for google/vit-base-patch16-224 (with facebook/vit-mae-base, where an MAE is
+// needed). F32 and BF16 share one.
 func BuiltIn(preset string, precision nn.Precision) (*Calibration, error) {
-	if _, err := PresetByName(preset); err != nil {
+	p, err := PresetByName(preset)
+	if err != nil {
 		return nil, err
 	}
+	name := "calibrations/" + p.Name + ".json"
 	if precision == nn.Int8 {
-		preset += "-int8"
+		name = "calibrations/" + p.Name + "-int8.json"
 	}
-	return jsonfile.Open(builtIn, "calibrations/"+preset+".json", ReadCalibration)
+	return jsonfile.Open(builtIn, name, ReadCalibration)
 }

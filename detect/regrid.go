@@ -52,6 +52,12 @@ type Regrid struct {
 // DefaultRegrid reads the layer two thirds down.
 func DefaultRegrid() Regrid { return Regrid{Warp: DefaultWarp(), Depth: 2.0 / 3} }
 
+// Kind implements Method.
+func (Regrid) Kind() string { return "regrid" }
+
+// Build implements Method.
+func (r Regrid) Build(m Models) (Config, error) { return r.Config(m.Classifier) }
+
 // Config applies the settings to a model.
 func (r Regrid) Config(m nn.Model) (Config, error) {
 	if err := r.Warp.validate(); err != nil {
@@ -64,7 +70,7 @@ func (r Regrid) Config(m nn.Model) (Config, error) {
 	if info.Sites&nn.Pooled == 0 {
 		return Config{}, fmt.Errorf("regrid reads the site %v, which the model doesn't tap", nn.Pooled)
 	}
-	c := Config{Model: m, Detectors: []Detector{CLSAngle{r.Warp, Final}}, Rule: Sum, Views: []Restorer{r.Warp}, Recovery: r.Warp}
+	c := Config{Model: m, Detectors: []Detector{CLSAngle{r.Warp, Final}}, Rule: Sum, Views: []Restorer{r.Warp}, Recovery: Relabel{View: r.Warp}}
 	// A model with no class token at that depth (CaiT, a ResNet) is read at its end alone.
 	if layer := max(0, int(math.Round(r.Depth*float64(info.Layers)))-1); hasCLS(info, layer) {
 		c.Detectors = append(c.Detectors, CLSAngle{r.Warp, layer})

@@ -31,7 +31,7 @@ func (r Rough) String() string {
 
 const (
 	maxRoughViews = 64
-	// roughOvershoot is the Config.Overshoot that suits these views.
+	// roughOvershoot is the Relabel.Overshoot that suits these views.
 	roughOvershoot = 0.5
 )
 
@@ -61,15 +61,16 @@ func (r Rough) Restore(t *nn.Tape, x nn.Tensor) nn.Tensor {
 	return t.Concat(0, views...)
 }
 
-// logits classifies the views one at a time, so that a flagged image takes no more memory than another.
-func (r Rough) logits(t *nn.Tape, m nn.Model, x nn.Tensor) nn.Tensor {
-	all := make([]nn.Tensor, r.Views)
+// Recover implements Recoverer. It classifies the views one at a time, so that a flagged image takes no more memory than
+// another.
+func (r Rough) Recover(e *Evidence) nn.Tensor {
+	t, all := e.Tape, make([]nn.Tensor, r.Views)
 	r.Views = 1
 	for i := range all {
 		mark := t.Mark()
-		all[i] = t.Release(mark, m.Forward(t, r.Restore(t, x), nn.Probe{}))
+		all[i] = t.Release(mark, e.Model.Forward(t, r.Restore(t, e.Input), nn.Probe{}))
 	}
-	return t.Concat(0, all...)
+	return overshoot(e, t.Concat(0, all...), roughOvershoot)
 }
 
 // Dissent is a Detector that scores how far the views' mean logits put another class ahead of the image's own label. It reads
@@ -98,7 +99,9 @@ func withDissent(c Config, views *Rough) (Config, error) {
 	if len(c.Model.Info().Classes) == 1 {
 		return c, errors.New("dissent needs a model of two classes or more")
 	}
-	c.Detectors, c.Views = append(c.Detectors, Dissent{*views}), append(c.Views, *views)
-	c.Rule, c.Recovery, c.Overshoot = Any, *views, roughOvershoot
+	c.Detectors = append(c.Detectors, Dissent{*views})
+	c.Views = append(c.Views, *views)
+	c.Rule = Any
+	c.Recovery = Relabel{*views, roughOvershoot}
 	return c, views.validate()
 }

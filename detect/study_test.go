@@ -15,11 +15,12 @@ import (
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/internal/damage"
+	"github.com/vitshield/vitshield/internal/fit"
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
 )
 
-var studyImages = testmodel.Images(detect.MinStudyImages(testRate), 11)
+var studyImages = testmodel.Images(160, 11)
 
 func tinyStudy(t *testing.T) *detect.Study {
 	if testing.Short() {
@@ -36,7 +37,7 @@ var studyOnce = sync.OnceValue(func() *detect.Study {
 
 func fitOf(c *detect.Calibration) *detect.Fit {
 	preset, _ := c.Preset()
-	return preset.Learned.Fit
+	return fitIn(preset)
 }
 
 func TestAFitCatchesAnAttackThatItNeverSawAndSparesNoise(t *testing.T) {
@@ -80,8 +81,8 @@ func TestNoImageServesBothTheFitAndTheThreshold(t *testing.T) {
 func TestAFitIgnoresOrderAndCopies(t *testing.T) {
 	images := testmodel.Images(12, 99)
 	slices.Reverse(images)
-	again := must(detect.DefaultLearned().FitOn(t.Context(), testmodel.NewViT(), stream(slices.Repeat(images, 2)), seeded))
-	if diff := cmp.Diff(tinyFit(), again.Fit); diff != "" {
+	again := must(must(detect.PresetByName("default")).FitOn(t.Context(), tinyModels(), stream(slices.Repeat(images, 2)), seeded))
+	if diff := cmp.Diff(tinyFit(), fitIn(again)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -89,7 +90,7 @@ func TestAFitIgnoresOrderAndCopies(t *testing.T) {
 func TestAStudyLeavesOutAClass(t *testing.T) {
 	has := func(without ...string) bool {
 		classes := fitOf(must(tinyStudy(t).Calibration(t.Context(), without...))).Classes
-		return slices.ContainsFunc(classes, func(c detect.FitClass) bool { return c.Name == "transformer transfer" })
+		return slices.ContainsFunc(classes, func(c fit.Class) bool { return c.Name == "transformer transfer" })
 	}
 	if !has("squares") || has("transformer transfer") {
 		t.Error("the wrong class was left out")
@@ -110,14 +111,18 @@ func TestAFitIsRefusedWhereItCantHold(t *testing.T) {
 	wantError(t, err, "holds no fit")
 	_, err = preset.WithFitOf(calibrate(t, "default", m), detect.Models{Classifier: otherInfo{m.Classifier, func(i *nn.Info) { i.ID = "other" }}})
 	wantError(t, err, "the weights")
-	if quick := preset.Quick(m); quick.Learned != nil || quick.Regrid.Dissent == nil {
+	if quick := preset.Quick(m); quick.Name != "strict-quick" || quick.Method.(*detect.Regrid).Dissent == nil {
 		t.Errorf("a model without a built-in fit got %+v", quick)
 	}
 
 	cancelled, cancel := context.WithCancel(t.Context())
 	o := seeded
-	o.FitProgress = func(int, int) { cancel() }
-	if _, err := detect.DefaultLearned().FitOn(cancelled, m.Classifier, stream(studyImages), o); !errors.Is(err, context.Canceled) {
+	o.Progress = func(_ string, _, total int) {
+		if total > 0 { // the attacks have begun
+			cancel()
+		}
+	}
+	if _, err := preset.FitOn(cancelled, m, stream(studyImages), o); !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled fit gave %v", err)
 	}
 }

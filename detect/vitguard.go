@@ -49,17 +49,17 @@ func (d CLSDistance) Score(e *Evidence) nn.Tensor {
 // either detector does.
 type ViTGuard struct {
 	// Layer is the block that the detectors read, from 0; a negative one counts from the end.
-	Layer int `json:"layer"`
+	Layer int `json:"layer" key:"layer" help:"the block that the detectors read, from 0; -1 is the last"`
 	// Masks is the number of reconstructions, whose distances are averaged.
-	Masks int `json:"masks"`
+	Masks int `json:"masks" key:"masks" help:"reconstructions to average over"`
 	// Ratio is the share of patches that a mask hides, and Masking how they are chosen.
-	Ratio   float64     `json:"ratio"`
-	Masking mae.Masking `json:"masking"`
+	Ratio   float64     `json:"ratio" key:"mask-ratio" help:"share of patches that a mask hides"`
+	Masking mae.Masking `json:"masking" key:"masking" help:"which patches to hide: random, salient or non-salient"`
 	// Full repaints the visible patches too, in a second pass.
-	Full bool `json:"full"`
+	Full bool `json:"full" key:"full-recovery" help:"repaint the visible patches too"`
 	// Attention and CLS turn on detectors I and II.
-	Attention bool `json:"attention"`
-	CLS       bool `json:"cls"`
+	Attention bool `json:"attention" key:"attention" help:"use detector I; =false turns it off"`
+	CLS       bool `json:"cls" key:"cls" help:"use detector II; =false turns it off"`
 }
 
 // DefaultViTGuard returns the settings of the authors' code.
@@ -67,8 +67,14 @@ func DefaultViTGuard() ViTGuard {
 	return ViTGuard{Layer: -1, Masks: 2, Ratio: 0.5, Attention: true, CLS: true}
 }
 
-// Config applies the settings to models, which must include an MAE.
-func (s ViTGuard) Config(m Models) (Config, error) {
+// Kind implements Method.
+func (ViTGuard) Kind() string { return "vitguard" }
+
+// Needs asks for an MAE, and for a DINO model if the masks follow its attention.
+func (s ViTGuard) Needs() Needs { return Needs{MAE: true, Saliency: s.Masking != mae.Random} }
+
+// Build implements Method.
+func (s ViTGuard) Build(m Models) (Config, error) {
 	if m.MAE == nil {
 		return Config{}, errors.New("ViTGuard needs an MAE")
 	}
@@ -79,11 +85,7 @@ func (s ViTGuard) Config(m Models) (Config, error) {
 	if err := view.Validate(); err != nil {
 		return Config{}, err
 	}
-	model, err := m.Shielded()
-	if err != nil {
-		return Config{}, err
-	}
-	info, layer := model.Info(), s.Layer
+	info, layer := m.Classifier.Info(), s.Layer
 	if layer < 0 {
 		layer += info.Layers
 	}
@@ -93,7 +95,7 @@ func (s ViTGuard) Config(m Models) (Config, error) {
 	if info.Tokens.Prefix == 0 {
 		return Config{}, errors.New("ViTGuard needs a transformer with a class token")
 	}
-	c := Config{Model: model, Rule: Any, Views: []Restorer{view}, Recovery: view, Attention: s.Attention}
+	c := Config{Model: m.Classifier, Rule: Any, Views: []Restorer{view}, Recovery: Relabel{View: view}, Attention: s.Attention}
 	if s.Attention {
 		c.Detectors = append(c.Detectors, AttentionDistance{view, layer})
 	}

@@ -12,7 +12,11 @@ type Fitting struct{ run *run }
 func (f *Fitting) Seed() uint64 { return f.run.Seed }
 
 // Progress reports how far a long fit has come.
-func (f *Fitting) Progress(done, total int) { f.run.clock.fitted(done, total) }
+func (f *Fitting) Progress(_ string, done, total int) {
+	if total > 0 {
+		f.run.clock.fitted(done, total)
+	}
+}
 
 // Clean returns the clean images.
 func (f *Fitting) Clean() ([]image.Image, error) { return openAll(f.run.fit) }

@@ -3,7 +3,6 @@ package eval
 import (
 	"fmt"
 	"image"
-	"math"
 	"slices"
 	"time"
 
@@ -122,14 +121,9 @@ func (e *examination) score(g *guard, draw int) {
 				e.passes().View(view, 0)
 				e.tape.Seed(e.seed(draw))
 			}
-			score := g.Config.Detectors[i].Score(e.passes())
-			if err := e.tape.Err(); err != nil {
-				return 0, err
-			}
-			if len(score.Data) != 1 || !(math.Abs(float64(score.Data[0])) <= math.MaxFloat32) {
-				return 0, fmt.Errorf("it gave the score %v", score.Data)
-			}
-			return float64(score.Data[0]), nil
+			one, score := detect.Config{Detectors: g.Config.Detectors[i : i+1]}, []float32{0}
+			err := one.Score(e.passes(), score)
+			return float64(score[0]), err
 		})
 	}
 }

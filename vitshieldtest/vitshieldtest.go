@@ -41,7 +41,7 @@ func SaveBundle(dir string) error {
 }
 
 func newBundle() (*detect.Bundle, error) {
-	preset := detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}
+	preset := detect.Preset{Name: "default-quick", Method: detect.DefaultRegrid()}
 	models := detect.Models{Classifier: Model()}
 	options := detect.CalibrateOptions{Seed: new(uint64(1))}
 	calibration, err := preset.Calibrate(context.Background(), models, Clean(99), options)

@@ -40,13 +40,15 @@ func guardOf(c detect.Config, fpr float64) *detect.Guard {
 func presetGuard(name string, fpr float64) *detect.Guard {
 	preset := must(detect.PresetByName(name))
 	if preset.NeedsFit() {
-		preset.Learned.Fit = tinyFit()
+		preset.Method.(*detect.Learned).Fit = tinyFit()
 	}
 	return guardOf(must(preset.Config(detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE()})), fpr)
 }
 
 var tinyFit = sync.OnceValue(func() *detect.Fit {
-	return must(detect.DefaultLearned().FitOn(context.Background(), testmodel.NewViT(), testmodel.Stream(testmodel.Images(12, 99)), detect.CalibrateOptions{Seed: new(uint64(1))})).Fit
+	preset, models := must(detect.PresetByName("default")), detect.Models{Classifier: testmodel.NewViT()}
+	clean, options := testmodel.Stream(testmodel.Images(12, 99)), detect.CalibrateOptions{Seed: new(uint64(1))}
+	return must(preset.FitOn(context.Background(), models, clean, options)).Method.(*detect.Learned).Fit
 })
 
 func run(t *testing.T, g *detect.Guard, a attack.Attack, img image.Image, at attack.At) attack.Result {

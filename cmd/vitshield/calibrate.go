@@ -5,11 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/dataset"
@@ -19,6 +16,7 @@ import (
 
 type calibrated struct {
 	Out       string  `json:"out"`
+	Preset    string  `json:"preset"`
 	Images    int     `json:"images"`
 	FitImages int     `json:"fit_images"`
 	LowestFPR float64 `json:"lowest_fpr"`
@@ -29,19 +27,8 @@ func (c calibrated) row() string {
 	if c.FitImages > 0 {
 		fit = fmt.Sprintf(", and a fit on %d others", c.FitImages)
 	}
-	return fmt.Sprintf("wrote %s from %d images%s; it serves any --fpr from %.3g%% up", plain(c.Out), c.Images, fit, 100*c.LowestFPR)
-}
-
-// A calibrator is the flags of calibrate.
-type calibrator struct {
-	*app
-	out        *string
-	quick      bool
-	fitOf      string
-	surrogates *[]string
-
-	vitguard      detect.ViTGuard
-	vitguardFlags *pflag.FlagSet
+	return fmt.Sprintf("wrote %s, the guard %q, from %d images%s; it serves any --fpr from %.3g%% up",
+		plain(c.Out), c.Preset, c.Images, fit, 100*c.LowestFPR)
 }
 
 func (a *app) calibrateCommand() *cobra.Command {
@@ -61,14 +48,18 @@ The file keeps settings, weights and scores, and no pixels.`,
 		Args: needPaths,
 	}
 	a.presetFlags(cmd)
-	c := &calibrator{app: a, out: outFlag(cmd, "the calibration `file` to write"), surrogates: surrogatesFlag(cmd), vitguard: detect.DefaultViTGuard()}
-	c.vitguardFlags = vitguardFlags(&c.vitguard)
-	cmd.Flags().AddFlagSet(c.vitguardFlags)
-	cmd.Flags().BoolVar(&c.quick, "quick", false, "fit nothing: keep the default model's built-in fit, or for another use a plain score that catches less")
-	cmd.Flags().StringVar(&c.fitOf, "fit-of", "", "keep the fit of this calibration `file`, and set new thresholds")
+	out, flags := outFlag(cmd, "the calibration `file` to write"), cmd.Flags()
+	surrogates := surrogatesFlag(cmd)
+	quick := flags.Bool("quick", false, "fit nothing: keep the default model's built-in fit, or for another use plain scores that catch less")
+	fitOf := flags.String("fit-of", "", "keep the fit of this calibration `file`, and set new thresholds")
+	spec := keyFlags(cmd, detect.Presets().Keys())
 	cmd.MarkFlagsMutuallyExclusive("quick", "fit-of", "fit-surrogate")
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		err := c.calibrate(cmd.Context(), paths)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
+		c := vitshield.Calibrator{Options: a.options, Quick: *quick, FitOf: *fitOf, Surrogates: *surrogates, Seed: a.seed}
+		if c.Method, err = detect.Presets().Read(spec(cmp.Or(a.options.Preset, "default"))); err != nil {
+			return fmt.Errorf("--preset: %w", err)
+		}
+		err = a.calibrate(cmd.Context(), c, paths, *out)
 		if errors.Is(err, detect.ErrTooFewToFit) || errors.Is(err, nn.ErrNotDifferentiable) {
 			err = fmt.Errorf("%w: --quick fits nothing", err)
 		}
@@ -77,113 +68,30 @@ The file keeps settings, weights and scores, and no pixels.`,
 	return cmd
 }
 
-func (c *calibrator) calibrate(ctx context.Context, paths []string) error {
-	if err := checkOutFile(*c.out, isCalibration); err != nil {
+func (a *app) calibrate(ctx context.Context, c vitshield.Calibrator, paths []string, out string) error {
+	if err := checkOutFile(out, isCalibration); err != nil {
 		return err
 	}
-	preset, models, err := c.open(ctx)
+	samples, err := a.listSamples(ctx, paths, dataset.Options{})
 	if err != nil {
 		return err
 	}
-	options := detect.CalibrateOptions{FPR: c.options.FPR, Seed: c.seed}
-	if preset.NeedsFit() {
-		if !slices.Contains(paths, "-") { // too few are refused before any download or pass
-			samples, _, err := dataset.List(paths, dataset.Options{Context: ctx})
-			if err = cmp.Or(err, detect.CheckStudyImages(len(samples), c.options.FPR)); err != nil {
-				return err
-			}
-		}
-		if options.Surrogates, err = c.openSurrogates(ctx, *c.surrogates); err != nil {
-			return err
-		}
-	}
-	bar := c.imageProgress(ctx, "calibrating", paths)
-	options.Progress, options.FitProgress = bar.step, func(done, total int) {
-		if done == 1 {
-			bar.clear()
-			c.note("attacking and damaging %d of the images, to learn from", total)
-			bar = c.progress("fitting", int64(total))
-		}
-		bar.set(int64(done))
-	}
-	calibration, err := preset.Calibrate(ctx, models, c.images(ctx, paths), options)
-	if bar.clear(); err != nil {
+	c.Images, c.Progress = len(samples), a.stages()
+	calibration, err := c.Calibrate(ctx, decoded(samples))
+	if err != nil {
 		return err
 	}
-	if err := calibration.Save(*c.out); err != nil {
+	if err := calibration.Save(out); err != nil {
 		return err
 	}
-	result := calibrated{Out: *c.out, Images: calibration.Images(), LowestFPR: 1 / float64(calibration.Images()+1)}
-	if saved, _ := calibration.Preset(); saved.Learned != nil {
-		result.FitImages = len(saved.Learned.Fit.Images)
-	}
-	return c.print(result)
+	preset, _ := calibration.Preset()
+	return a.print(calibrated{out, preset.Name, calibration.Images(), len(preset.FittedOn()), 1 / float64(calibration.Images()+1)})
 }
 
-// open returns the preset that the flags ask for, and its models.
-func (c *calibrator) open(ctx context.Context) (p detect.Preset, m detect.Models, err error) {
-	if p, err = detect.PresetByName(cmp.Or(c.options.Preset, "default")); err != nil {
-		return p, m, err
-	}
-	if p.ViTGuard != nil {
-		p.ViTGuard = &c.vitguard
-	} else if flag := firstChanged(c.vitguardFlags); flag != "" {
-		return p, m, fmt.Errorf("--%s is a setting of --preset vitguard", flag)
-	}
-	switch m, err = vitshield.OpenModels(ctx, c.options, p); {
-	case err == nil && c.quick:
-		p = p.Quick(m)
-	case err == nil && c.fitOf != "":
-		earlier, err := detect.OpenCalibration(c.fitOf)
-		if err != nil {
-			return p, m, err
-		}
-		if p, err = p.WithFitOf(earlier, m); err != nil {
-			return p, m, fmt.Errorf("%s: %w", c.fitOf, err)
-		}
-	}
-	return p, m, err
-}
-
-// surrogatesFlag adds the flag whose value openSurrogates takes.
+// surrogatesFlag adds the flag whose value vitshield.OpenSurrogates takes.
 func surrogatesFlag(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringArray("fit-surrogate", vitshield.DefaultSurrogates(),
 		"a `model` from which default and strict learn transferred attacks; with none they miss most")
-}
-
-func (a *app) openSurrogates(ctx context.Context, names []string) (models []nn.Model, _ error) {
-	for _, name := range names {
-		if strings.EqualFold(name, "none") {
-			continue
-		}
-		m, err := a.openSurrogate(ctx, name)
-		if err != nil {
-			return nil, fmt.Errorf("a model to learn transferred attacks from (name a folder, or none, with --fit-surrogate): %w", err)
-		}
-		models = append(models, m)
-	}
-	return models, nil
-}
-
-func vitguardFlags(s *detect.ViTGuard) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("vitguard", pflag.ContinueOnError)
-	flags.IntVar(&s.Layer, "layer", s.Layer, "vitguard: the block that the detectors read, from 0; -1 is the last")
-	flags.IntVar(&s.Masks, "masks", s.Masks, "vitguard: reconstructions to average over")
-	flags.Float64Var(&s.Ratio, "mask-ratio", s.Ratio, "vitguard: share of patches that a mask hides")
-	flags.TextVar(&s.Masking, "masking", s.Masking, "vitguard: which patches to hide: `random`, salient or non-salient")
-	flags.BoolVar(&s.Full, "full-recovery", s.Full, "vitguard: repaint the visible patches too")
-	flags.BoolVar(&s.Attention, "attention", s.Attention, "vitguard: use detector I; turn it off with --attention=false")
-	flags.BoolVar(&s.CLS, "cls", s.CLS, "vitguard: use detector II; turn it off with --cls=false")
-	return flags
-}
-
-func firstChanged(flags *pflag.FlagSet) (name string) {
-	flags.VisitAll(func(f *pflag.Flag) {
-		if f.Changed && name == "" {
-			name = f.Name
-		}
-	})
-	return name
 }
 
 func isCalibration(path string) error {

@@ -41,7 +41,7 @@ func (a *app) demoCommand() *cobra.Command {
 			return err
 		}
 		a.note("attacking the photograph: ten steps of PGD, changing no pixel by more than 2/255")
-		attacked, err := attack.Run(a.resetTape(ctx, new(nn.Tape), "attack"), attack.NewPGD(2.0/255), guard.Config().Model, photo, -1, attack.AtInput)
+		attacked, err := attack.Run(a.seeded(nn.NewTape(ctx), "attack"), attack.NewPGD(2.0/255), guard.Config().Model, photo, -1, attack.AtInput)
 		if err != nil {
 			return err
 		}

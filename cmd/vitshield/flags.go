@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -38,6 +40,30 @@ func (a *app) presetFlags(cmd *cobra.Command) {
 func (a *app) guardFlags(cmd *cobra.Command) {
 	a.presetFlags(cmd)
 	cmd.Flags().StringVar(&a.options.Calibration, "calibration", "", "a `file` from calibrate (default built in, for the default model)")
+}
+
+// keyFlags adds a flag for each key of a table. The function that it returns makes a spec of those that were given.
+func keyFlags(cmd *cobra.Command, keys []setting.Key) func(kind string) setting.Spec {
+	flags := cmd.Flags()
+	for _, key := range keys {
+		if key.Switch {
+			flags.Bool(key.Name, key.Default == "true", key.Help)
+			continue
+		}
+		flags.String(key.Name, key.Default, key.Help)
+		if len(key.Choices) > 0 {
+			complete(cmd, key.Name, key.Choices...)
+		}
+	}
+	return func(kind string) setting.Spec {
+		spec := setting.Spec{Kind: kind}
+		for _, key := range keys {
+			if flag := flags.Lookup(key.Name); flag.Changed {
+				spec = spec.With(key.Name, flag.Value.String())
+			}
+		}
+		return spec
+	}
 }
 
 // complete offers a flag's values to the shell.
@@ -93,4 +119,13 @@ func (v seedValue) Set(text string) error {
 	}
 	*v.seed = &seed
 	return nil
+}
+
+func firstChanged(flags *pflag.FlagSet) (name string) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Changed && name == "" {
+			name = f.Name
+		}
+	})
+	return name
 }

@@ -1,16 +1,12 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"image"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vitshield/vitshield"
-	"github.com/vitshield/vitshield/internal/par"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -45,22 +41,19 @@ Given clean images, it prints how often the packed model's label is that of f32.
 		if entries, _ := os.ReadDir(*out); len(entries) > 0 {
 			return fmt.Errorf("--out %s: the folder is not empty", *out)
 		}
-		if a.options.Bundle != "" && len(paths) > 0 {
-			return errors.New("a bundle has no f32 weights to compare with: leave out the images, or pack from --model")
-		}
 		bundle, err := vitshield.LoadBundle(cmd.Context(), a.options)
 		if err != nil {
 			return err
 		}
-		model, err := bundle.Models.Shielded()
-		if err != nil {
-			return err
-		}
-		report := packed{Out: *out, Precision: model.Info().Precision}
+		report := packed{Out: *out, Precision: bundle.Models.Classifier.Info().Precision}
 		if len(paths) > 0 {
-			if err := a.compareWithF32(cmd.Context(), model, paths, &report); err != nil {
+			bar := a.imageProgress(cmd.Context(), "comparing with f32", paths)
+			agree, images, err := vitshield.AgreeWithF32(cmd.Context(), a.options, bundle, a.images(cmd.Context(), paths), bar.step)
+			bar.clear()
+			if err != nil {
 				return err
 			}
+			report.Images, report.Agree = images, &agree
 		}
 		if err := bundle.Save(*out); err != nil {
 			return err
@@ -68,39 +61,4 @@ Given clean images, it prints how often the packed model's label is that of f32.
 		return a.print(report)
 	}
 	return cmd
-}
-
-func (a *app) compareWithF32(ctx context.Context, model nn.Model, paths []string, report *packed) error {
-	options := a.options
-	options.Precision = nn.F32
-	exact, err := vitshield.OpenModel(ctx, options)
-	if err != nil {
-		return err
-	}
-	type comparison struct {
-		same bool
-		err  error
-	}
-	bar, tapes := a.imageProgress(ctx, "comparing with f32", paths), newTapes()
-	defer bar.clear()
-	report.Agree = new(0)
-	for c := range par.Ordered(len(tapes), a.images(ctx, paths), func(worker int, img image.Image, err error) comparison {
-		if err != nil {
-			return comparison{err: err}
-		}
-		t := &tapes[worker]
-		t.Reset(ctx)
-		want, wantErr := nn.Classify(t, exact, img)
-		got, gotErr := nn.Classify(t, model, img)
-		return comparison{got.Label == want.Label, errors.Join(wantErr, gotErr)}
-	}) {
-		if c.err != nil {
-			return c.err
-		}
-		if report.Images++; c.same {
-			*report.Agree++
-		}
-		bar.step()
-	}
-	return nil
 }

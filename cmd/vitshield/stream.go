@@ -4,11 +4,10 @@ import (
 	"context"
 	"image"
 	"iter"
-	"runtime"
 	"slices"
 
 	"github.com/vitshield/vitshield/dataset"
-	"github.com/vitshield/vitshield/internal/par"
+	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -70,55 +69,68 @@ type imageJob[R result] struct {
 // eachImage decodes and answers images on every core, and prints the results in input order. An image that fails gets a line of
 // its own, and the others go on.
 func eachImage[R result](ctx context.Context, a *app, paths []string, job imageJob[R]) error {
-	type outcome struct {
-		path   string
+	type item struct {
+		dataset.Sample
 		answer R
 		err    error
+	}
+	items := func(yield func(item, error) bool) {
+		for s, err := range a.walk(ctx, paths, job.walk) {
+			if !yield(item{Sample: s, err: err}, nil) {
+				return
+			}
+		}
+	}
+	answer := func(t *nn.Tape, it item) (item, error) {
+		if it.err != nil {
+			return it, it.err
+		}
+		img, err := it.Open()
+		if err == nil {
+			it.answer, err = job.answer(a.seeded(t, it.Name), it.Sample, img)
+		}
+		return it, err
 	}
 	bar := a.imageProgress(ctx, job.verb, paths)
 	defer bar.clear()
 	if err := a.printTable(job.header); err != nil {
 		return err
 	}
-	tapes := newTapes()
-	for o := range par.Ordered(len(tapes), a.walk(ctx, paths, job.walk), func(worker int, s dataset.Sample, err error) outcome {
-		o := outcome{path: s.Path, err: err}
-		var img image.Image
-		if o.err == nil {
-			img, o.err = s.Open()
+	for it, err := range batch.Map(ctx, items, batch.Options{Progress: bar.step}, answer) {
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
 		}
-		if o.err == nil {
-			o.answer, o.err = job.answer(a.resetTape(ctx, &tapes[worker], s.Name), s, img)
+		if err == nil && job.finish != nil {
+			err = job.finish(&it.answer)
 		}
-		return o
-	}) {
-		if o.err != nil && ctx.Err() != nil {
-			continue // an image that was cut short is no fault of its own
-		}
-		if o.err == nil && job.finish != nil {
-			o.err = job.finish(&o.answer)
-		}
-		line := result(o.answer)
-		if o.err != nil {
-			line, a.status = failure{o.path, o.err.Error()}, statusError
+		line := result(it.answer)
+		if err != nil {
+			line = failure{it.Path, err.Error()}
+			a.status = statusError
 		}
 		bar.clear()
 		if err := a.print(line); err != nil {
 			return err
 		}
-		bar.step()
 	}
-	return ctx.Err()
+	return nil
 }
 
-// resetTape readies a tape for the image of that name.
-func (a *app) resetTape(ctx context.Context, t *nn.Tape, name string) *nn.Tape {
-	t.Reset(ctx)
+// seeded readies a tape for the image of that name.
+func (a *app) seeded(t *nn.Tape, name string) *nn.Tape {
 	if seed := a.seedFor(name); seed != nil {
 		t.Seed(*seed)
 	}
 	return t
 }
 
-// newTapes returns a tape for each core.
-func newTapes() []nn.Tape { return make([]nn.Tape, runtime.GOMAXPROCS(0)) }
+// decoded yields the samples' images.
+func decoded(samples []dataset.Sample) iter.Seq2[image.Image, error] {
+	return func(yield func(image.Image, error) bool) {
+		for _, s := range samples {
+			if !yield(s.Open()) {
+				return
+			}
+		}
+	}
+}

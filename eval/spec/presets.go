@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/detect"
@@ -25,10 +24,10 @@ type companions struct {
 // models opens what a preset needs.
 func (c companions) models(ctx context.Context, b *Builder, p detect.Preset) (m detect.Models, err error) {
 	m.Classifier = b.Model
-	if p.NeedsSaliency() {
+	if p.Needs().Saliency {
 		m.Saliency, err = b.open(ctx, cmp.Or(c.Saliency, b.Options.Saliency, vitshield.DefaultSaliency))
 	}
-	if err != nil || !p.NeedsMAE() {
+	if err != nil || !p.Needs().MAE {
 		return m, err
 	}
 	name := cmp.Or(c.MAE, b.Options.MAE, vitshield.DefaultMAE)
@@ -42,38 +41,27 @@ func (c companions) models(ctx context.Context, b *Builder, p detect.Preset) (m 
 	return m, err
 }
 
-// preset is one of detect's methods, with its own keys.
+// preset is one of detect's methods, with its own keys and those of the models that it needs.
 type preset struct {
-	Keys   any `key:"..."`
-	preset detect.Preset
-	models companions
-}
-
-type vitguardKeys struct {
-	Layer   *int         `key:"layer"`
-	Masks   *int         `key:"masks"`
-	Ratio   *float64     `key:"mask-ratio"`
-	Masking *mae.Masking `key:"masking"`
-	Full    bool         `key:"full-recovery"`
-	companions
+	Method detect.Method `key:"..."`
+	Models any           `key:"..."`
+	name   string
 }
 
 func newPreset(name string) *preset {
 	p, _ := detect.PresetByName(name)
-	if p.ViTGuard != nil {
-		return &preset{Keys: new(vitguardKeys), preset: p}
+	if p.Needs().MAE {
+		return &preset{p.Method, new(companions), name}
 	}
-	return &preset{Keys: new(struct{}), preset: p}
+	return &preset{p.Method, new(struct{}), name}
 }
 
-func regrid() *preset {
-	return &preset{Keys: new(struct{}), preset: detect.Preset{Regrid: new(detect.DefaultRegrid())}}
-}
+func regrid() *preset { return &preset{new(detect.DefaultRegrid()), new(struct{}), "regrid"} }
 
 func halfOfViTGuard(attention bool) *preset {
-	p := newPreset("vitguard")
-	p.preset.ViTGuard.Attention, p.preset.ViTGuard.CLS = attention, !attention
-	return p
+	half := detect.DefaultViTGuard()
+	half.Attention, half.CLS = attention, !attention
+	return &preset{&half, new(companions), "vitguard"}
 }
 
 // fits holds the presets' learned score, and the images that it was made from.
@@ -84,21 +72,23 @@ type fits struct {
 
 // guard takes the built-in fit if that is for this model. Otherwise a preset that learns makes its own.
 func (p *preset) guard(ctx context.Context, b *Builder) (g eval.Guard, err error) {
-	if k, ok := p.Keys.(*vitguardKeys); ok {
-		v := p.preset.ViTGuard
-		v.Layer, v.Masks, v.Ratio = *cmp.Or(k.Layer, &v.Layer), *cmp.Or(k.Masks, &v.Masks), *cmp.Or(k.Ratio, &v.Ratio)
-		v.Masking, v.Full, p.models = *cmp.Or(k.Masking, &v.Masking), k.Full, k.companions
+	var names companions
+	if given, ok := p.Models.(*companions); ok {
+		names = *given
 	}
-	models, err := p.models.models(ctx, b, p.preset)
+	unfitted := detect.Preset{Name: p.name, Method: p.Method}
+	models, err := names.models(ctx, b, unfitted)
 	if err != nil {
 		return g, err
 	}
-	if fitted, _ := p.preset.WithBuiltInFit(models); !fitted.NeedsFit() {
+	if fitted, _ := unfitted.WithBuiltInFit(models); !fitted.NeedsFit() {
 		g.Config, err = fitted.Config(models)
 		return g, err
 	}
-	surrogates, err := b.surrogates(ctx)
-	learned := *p.preset.Learned
+	surrogates, err := once(b, "surrogates", func() ([]nn.Model, error) {
+		return vitshield.OpenSurrogates(ctx, b.Options, append([]string{}, b.Surrogates...))
+	})
+	learned := *p.Method.(*detect.Learned)
 	g.Settings = fmt.Sprintf("learned score over %v, recovery by %v, dissent of %v", learned.Warp, learned.Recovery, learned.Dissent)
 	for _, surrogate := range surrogates {
 		g.Settings += ", surrogate " + surrogate.Info().ID
@@ -109,31 +99,17 @@ func (p *preset) guard(ctx context.Context, b *Builder) (g eval.Guard, err error
 			if err != nil {
 				return detect.Config{}, err
 			}
-			options := detect.CalibrateOptions{Seed: new(f.Seed()), Surrogates: surrogates, FitProgress: f.Progress}
-			fitted, err := learned.FitOn(ctx, b.Model, batch.Of(clean), options)
+			options := detect.CalibrateOptions{Seed: new(f.Seed()), Surrogates: surrogates, Progress: f.Progress}
+			fitted, err := unfitted.FitOn(ctx, models, batch.Of(clean), options)
 			if err != nil {
 				return detect.Config{}, err
 			}
-			b.fits = fits{fitted.Fit, f}
+			b.fits = fits{fitted.Method.(*detect.Learned).Fit, f}
 		}
 		learned.Fit = b.fits.fit
-		return learned.Config(b.Model)
+		return learned.Build(models)
 	}
 	return g, err
-}
-
-func (b *Builder) surrogates(ctx context.Context) (models []nn.Model, _ error) {
-	for _, name := range b.Surrogates {
-		if strings.EqualFold(name, "none") {
-			continue
-		}
-		m, err := b.open(ctx, name)
-		if err != nil {
-			return nil, fmt.Errorf("a model to learn transferred attacks from (name a folder, or none, with --fit-surrogate): %w", err)
-		}
-		models = append(models, m)
-	}
-	return models, nil
 }
 
 // calibrated is a guard as a user would run it, with the thresholds of a calibration file or of a built-in one.

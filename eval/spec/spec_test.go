@@ -63,7 +63,7 @@ func TestEveryKindRuns(t *testing.T) {
 		Attacks: spec.List{"fgsm:eps=32/255"}, FitAttacks: spec.List{"fgsm:eps=32/255"}, Fit: new(24),
 		Defences: spec.List{"jpeg:quality=80", "smoothing:draws=12", "model:name=" + b.Options.Saliency, "armro"},
 	}
-	stored, file := detect.Preset{Name: "default", Regrid: new(detect.DefaultRegrid())}, filepath.Join(t.TempDir(), "calibration.json")
+	stored, file := detect.Preset{Name: "default", Method: detect.DefaultRegrid()}, filepath.Join(t.TempDir(), "calibration.json")
 	calibration, err := stored.Calibrate(t.Context(), detect.Models{Classifier: b.Model}, testmodel.Stream(testmodel.Images(9, 2)), detect.CalibrateOptions{FPR: 0.2})
 	if err != nil || calibration.Save(file) != nil {
 		t.Fatal("no calibration was saved: ", err)

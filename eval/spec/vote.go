@@ -56,7 +56,7 @@ func join(joint, member detect.Config) detect.Config {
 	joint.Attention = joint.Attention || member.Attention
 	joint.Patches = joint.Patches || member.Patches
 	if joint.Recovery == nil {
-		joint.Recovery, joint.Overshoot = member.Recovery, member.Overshoot
+		joint.Recovery = member.Recovery
 	}
 	return joint
 }

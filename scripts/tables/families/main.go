@@ -32,9 +32,7 @@ func main() {
 	}
 	ctx, options := context.Background(), detect.CalibrateOptions{Seed: new(uint64(1))}
 	models := detect.Models{Classifier: must(vitshield.OpenModel(ctx, vitshield.Options{Model: os.Args[1]}))}
-	for _, name := range vitshield.DefaultSurrogates() {
-		options.Surrogates = append(options.Surrogates, must(vitshield.OpenModel(ctx, vitshield.Options{Model: name})))
-	}
+	options.Surrogates = must(vitshield.OpenSurrogates(ctx, vitshield.Options{}, nil))
 	study := must(must(detect.PresetByName("default")).Study(ctx, models, dataset.Images(os.Args[3:], dataset.Options{}), options))
 	for name, classes := range leftOut {
 		if err := must(study.Calibration(ctx, classes...)).Save(filepath.Join(os.Args[2], name+".json")); err != nil {

@@ -1,4 +1,4 @@
-package detect
+package fit
 
 import (
 	"errors"
@@ -148,3 +148,5 @@ func harmlessLesson(r *rand.Rand, turn int, size image.Point, p pixels.Preproces
 	}
 	return cleanClass, oneOf(r, damage.Sharpen(between(r, 0.5, 2)), damage.Saturate(between(r, 1.2, 2)), damage.Tone(between(r, 1, 1.6), between(r, 0.5, 1)))
 }
+
+func between(r *rand.Rand, lo, hi float64) float64 { return lo + (hi-lo)*r.Float64() }

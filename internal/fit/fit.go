@@ -1,0 +1,53 @@
+// Package fit teaches a guard what attacks on one model look like. It attacks and damages clean images, has the guard
+// measure them, and fits a regression to the numbers. It knows nothing of what is measured.
+package fit
+
+import (
+	"context"
+	"slices"
+
+	"github.com/vitshield/vitshield/internal/logistic"
+)
+
+// A Fit is a multinomial logistic regression, with a class for each kind of attack and of harmless image.
+type Fit struct {
+	Classes []Class `json:"classes"`
+	// Images names the images that it was fitted on, by digests of their pixels. They must not set a threshold.
+	Images []string `json:"images"`
+}
+
+// A Class is one kind of image.
+type Class struct {
+	Name   string `json:"name"`
+	Attack bool   `json:"attack"`
+	// Weights holds one for each feature, and then the bias.
+	Weights []float32 `json:"weights"`
+}
+
+// An Example is the features of one image that a fit learns from.
+type Example struct {
+	Class    string
+	Attack   bool
+	Features []float32
+}
+
+// Regress fits the examples. Images names their sources.
+func Regress(ctx context.Context, examples []Example, images []string) (*Fit, error) {
+	fit := &Fit{Images: images}
+	var p logistic.Problem
+	for _, e := range examples {
+		class := slices.IndexFunc(fit.Classes, func(c Class) bool { return c.Name == e.Class })
+		if class < 0 {
+			class = len(fit.Classes)
+			fit.Classes = append(fit.Classes, Class{Name: e.Class, Attack: e.Attack})
+			p.Positive = append(p.Positive, e.Attack)
+		}
+		p.Rows = append(p.Rows, e.Features)
+		p.Classes = append(p.Classes, class)
+	}
+	weights, err := logistic.Fit(ctx, p)
+	for i := range weights {
+		fit.Classes[i].Weights = weights[i]
+	}
+	return fit, err
+}

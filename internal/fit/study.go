@@ -1,0 +1,111 @@
+package fit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/vitshield/vitshield/internal/damage"
+	"github.com/vitshield/vitshield/internal/survey"
+	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
+)
+
+// A fit takes from MinImages to MaxImages.
+const (
+	MinImages = 100
+	MaxImages = 300
+)
+
+// ErrTooFew means that the clean images can't serve both a fit and a threshold.
+var ErrTooFew = errors.New("too few images to fit on")
+
+// A Plan says what a study measures, and on which models.
+type Plan struct {
+	// Plan measures the clean images.
+	survey.Plan
+	// Features measures an example.
+	Features func(t *nn.Tape, img image.Image, x nn.Tensor) ([]float32, error)
+	// Surrogates are attacked in the model's place, for examples of transferred attacks.
+	Surrogates []nn.Model
+	// Spare returns how many of n different images the fit may have, or why they are too few.
+	Spare func(n int) (int, error)
+}
+
+// A Study is the costly part of a fit: what was measured of attacked, damaged and clean images.
+type Study struct {
+	Examples []Example
+	// Fitted names the images that the examples were made from, and Held is the others.
+	Fitted []string
+	Held   []survey.Row
+}
+
+// Study splits clean images at random, and makes examples from some of them.
+func (p Plan) Study(ctx context.Context, clean iter.Seq2[image.Image, error]) (*Study, error) {
+	first := firstSources{input: p.Model.Info().Preprocess}
+	rows, err := p.Run(ctx, clean, first.add)
+	if err != nil {
+		return nil, err
+	}
+	spare, err := p.Spare(len(rows))
+	if err != nil {
+		return nil, err
+	}
+	s := new(Study)
+	var sources []source
+	for _, row := range rows {
+		at, found := first.find(row.Name)
+		if found && len(sources) < spare {
+			sources = append(sources, first.list[at])
+			s.Fitted = append(s.Fitted, row.Name)
+		} else {
+			s.Held = append(s.Held, row)
+		}
+	}
+	if len(sources) == 0 {
+		return nil, fmt.Errorf("%w: there are none", ErrTooFew)
+	}
+	s.Examples, err = p.examples(ctx, sources)
+	return s, err
+}
+
+// A source is a clean image that examples are made from.
+type source struct {
+	name  string
+	image image.Image
+}
+
+// firstSources keeps the images whose names come first, and no more than a fit takes.
+type firstSources struct {
+	input pixels.Preprocess
+	mu    sync.Mutex
+	list  []source
+}
+
+func (f *firstSources) find(name string) (at int, found bool) {
+	return slices.BinarySearchFunc(f.list, name, func(s source, name string) int { return strings.Compare(s.name, name) })
+}
+
+// add shrinks a large image, which bounds a fit's time and memory. The model sees much the same of it.
+func (f *firstSources) add(name string, img image.Image) error {
+	const mostPixels = 5 // for each of the model's
+	size := img.Bounds().Size()
+	factor := math.Sqrt(float64(mostPixels*f.input.Width*f.input.Height) / float64(size.X*size.Y))
+	small, err := damage.Scale(min(1, factor), pixels.Bicubic)(img, nil)
+	if err != nil {
+		return err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if at, found := f.find(name); !found {
+		f.list = slices.Insert(f.list, at, source{name, small})
+		f.list = slices.Delete(f.list, min(len(f.list), MaxImages), len(f.list))
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+// Package survey measures each of a stream of clean images once, in a way that doesn't depend on their order.
+package survey
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"image"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// A Plan says how images are measured.
+type Plan struct {
+	Model nn.Model
+	// Measure returns numbers of its own about an image, and about x, which is what the model sees of it.
+	Measure func(t *nn.Tape, img image.Image, x nn.Tensor) ([]float32, error)
+	// Seed, if set, makes the draws repeatable.
+	Seed *uint64
+	// Progress, if set, is called after each image, with a total of zero since a stream has none.
+	Progress func(stage string, done, total int)
+}
+
+// A Row is what was measured of one image.
+type Row struct {
+	// Name is a digest of the 8-bit pixels that the model sees, so the order of names is as good as random.
+	Name   string
+	Values []float32
+}
+
+// Run measures the images on every core, and returns their rows in order of name. Copies of one image give one row.
+// It stops at the first error. If see is set, it is shown each image, on any goroutine.
+func (p Plan) Run(ctx context.Context, images iter.Seq2[image.Image, error], see func(name string, img image.Image) error) ([]Row, error) {
+	info := p.Model.Info()
+	if info.ID == "" {
+		return nil, errors.New("the model's Info has no ID to bind a calibration to")
+	}
+	options := batch.Options{Progress: batch.Counter(p.Progress, "scoring clean images", 0)}
+	rows, err := batch.Collect(ctx, images, options, func(t *nn.Tape, img image.Image) (row Row, err error) {
+		x := t.Input(img, info.Preprocess)
+		if err := t.Err(); err != nil {
+			return row, err
+		}
+		digest := sha256.Sum256(nn.ImageOf(x, 0).Round().Pix)
+		row.Name = hex.EncodeToString(digest[:8])
+		if p.Seed != nil {
+			t.Seed(nn.SeedFor(*p.Seed, string(digest[:])))
+		}
+		row.Values, err = p.Measure(t, img, x)
+		if err == nil && see != nil {
+			err = see(row.Name, img)
+		}
+		return row, err
+	})
+	slices.SortFunc(rows, func(a, b Row) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(rows, func(a, b Row) bool { return a.Name == b.Name }), err
+}
