@@ -59,7 +59,7 @@ type Options struct {
 	// Split is "train" or "test" to take one part of a data set that has parts, or empty to take all.
 	// Where the test part is missing or has no labels, the validation part stands in for it.
 	Split string
-	// Skipped, if set, hears of each file in a folder or an archive that is no image.
+	// Skipped, if set, hears of each file in a folder or an archive that is no image, and of each hidden folder.
 	Skipped func(path string)
 }
 

@@ -32,9 +32,9 @@ func expectList(t *testing.T, paths string, o Options, wantClasses []string, wan
 
 func TestClassFolders(t *testing.T) {
 	create(t, "d/Guinea_Pig/a.png", "d/cat/indoors/b.png", "d/cat/c.png", "d/dog/images/d.png", "d/loose.png", "d/.cache/e.png")
-	expect(t, "d", labelled(pets), "d/.cache/e.png -1", "d/Guinea_Pig/a.png 2", "d/cat/c.png 1", "d/cat/indoors/b.png 1", "d/dog/images/d.png 0", "d/loose.png -1")
+	expect(t, "d", labelled(pets), "d/Guinea_Pig/a.png 2", "d/cat/c.png 1", "d/cat/indoors/b.png 1", "d/dog/images/d.png 0", "d/loose.png -1")
 	expect(t, "d/cat d/dog d/dog/images/d.png d/cat/c.png", labelled(pets), "d/cat/c.png 1", "d/cat/indoors/b.png 1", "d/dog/images/d.png 0", "d/dog/images/d.png 0", "d/cat/c.png 1")
-	expectList(t, "d", labelled(nil), []string{"Guinea_Pig", "cat", "dog"}, -1, 0, 1, 1, 2, -1)
+	expectList(t, "d", labelled(nil), []string{"Guinea_Pig", "cat", "dog"}, 0, 1, 1, 2, -1)
 	expectList(t, "d/dog d/Guinea_Pig", labelled(nil), []string{"Guinea_Pig", "dog"}, 1, 0)
 	expectList(t, "d/dog", labelled(nil), nil, -1)
 	expectList(t, "d/dog d/Guinea_Pig", Options{}, nil, -1, -1)

@@ -2,24 +2,29 @@ package dataset
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 )
 
-// List gathers what Walk yields, for training, and stops at the first error.
+// List gathers what Walk yields. Its error names every path that is bad.
 //
 // With Options.Labels and no Options.Classes, the classes come from the data, and the labels index them. They
 // are those of a batches.meta.txt, fine_label_names.txt or wnids.txt; or "0" to the highest index, where labels
 // are indices; or else the class folders' names and the labels' texts, sorted. Data without labels has none.
 func List(paths []string, o Options) (samples []Sample, classes []string, err error) {
+	var bad []error
 	w := newWalker(o, func(s Sample, failure error) bool {
-		samples, err = append(samples, s), failure
-		return failure == nil
+		samples = append(samples, s)
+		if failure != nil {
+			bad = append(bad, failure)
+		}
+		return true
 	})
 	w.run(paths)
-	if err != nil {
+	if err := JoinErrors(bad); err != nil {
 		return nil, nil, err
 	}
 	if len(o.Classes) > 0 || !o.Labels {
@@ -38,6 +43,20 @@ func List(paths []string, o Options) (samples []Sample, classes []string, err er
 		samples[i].Label, samples[i].Class = l.index, l.text
 	}
 	return samples, classes, nil
+}
+
+// JoinErrors makes one error of those of many files, with a line for each of the first thousand.
+func JoinErrors(errs []error) error {
+	const most = 1000
+	if len(errs) < 2 {
+		return errors.Join(errs...)
+	}
+	lines := []error{fmt.Errorf("%d inputs can't be used:", len(errs))} //nolint:revive,staticcheck // a list follows
+	lines = append(lines, errs[:min(len(errs), most)]...)
+	if len(errs) > most {
+		lines = append(lines, fmt.Errorf("and %d more", len(errs)-most))
+	}
+	return errors.Join(lines...)
 }
 
 // checkUnmixed refuses indices beside names, as nothing says which name an index stands for.

@@ -133,6 +133,8 @@ func (m *matcher) cell(text string) label {
 		return failed(fmt.Errorf("%s is both an index and the name of class %d: use class folders", text, named[0]))
 	case len(named) == 1:
 		index = named[0]
+	case index == m.count && m.count > 0:
+		return failed(fmt.Errorf("label %s is outside the classes 0 to %d: do the labels count from 1?", text, limit-1))
 	case index >= limit:
 		return failed(fmt.Errorf("label %s is outside the classes 0 to %d", text, limit-1))
 	}

@@ -288,11 +288,14 @@ func (w *walker) classLevel(dir entry, c contents) (own label, classOf map[strin
 // visit handles one entry of a folder whose scope is s.
 func (w *walker) visit(e entry, s scope, classOf map[string]label, siblings []entry) error {
 	s.fromTable = path.Join(s.fromTable, e.name)
+	if e.mode.IsDir() && !e.isVisibleFolder() {
+		w.skip(e)
+		return nil
+	}
 	if e.mode.IsDir() {
 		if class, ok := classOf[e.name]; ok {
 			s.class = class
 		}
-		s.settled = s.settled || !e.isVisibleFolder()
 		return w.folder(e, s)
 	}
 	if format := cifarFormatOf(e); format != nil && format.claims(e, siblings) {

@@ -101,11 +101,12 @@ func TestWhatAFolderYields(t *testing.T) {
 	var skipped []string
 	o := Options{Skipped: func(path string) { skipped = append(skipped, filepath.ToSlash(path)) }}
 	expect(t, "missing d/ empty d/notes.txt d/z.png", o, "missing ! missing",
-		"d/._real.png -1", "d/.hidden/a.png -1", "d/B.PNG -1", "d/broken.jpg ! broken.jpg", "d/no-extension -1", "d/sub/deep/a.png -1", "d/z.png -1",
+		"d/._real.png -1", "d/B.PNG -1", "d/broken.jpg ! broken.jpg", "d/no-extension -1", "d/sub/deep/a.png -1", "d/z.png -1",
 		"empty ! no images", "d/notes.txt ! notes.txt", "d/z.png -1")
-	if diff := cmp.Diff([]string{"d/._z.png", "d/inner.zip", "d/labels.csv", "d/notes.txt", "empty/notes.txt"}, skipped); diff != "" {
+	if diff := cmp.Diff([]string{"d/._z.png", "d/.hidden", "d/inner.zip", "d/labels.csv", "d/notes.txt", "empty/notes.txt"}, skipped); diff != "" {
 		t.Error(diff)
 	}
+	expect(t, "d/.hidden", o, "d/.hidden/a.png -1")
 	expect(t, "", o, " ! no path")
 	expect(t, "d", Options{Split: "dev"}, "d ! the split must be")
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,7 +11,6 @@ import (
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 // attackFlags are the flags that choose an attack: --method, --at, and one for each key of a table.
@@ -69,12 +67,4 @@ func (a *app) attackEnv(model nn.Model) attack.Env {
 
 func (a *app) openSurrogate(ctx context.Context, name string) (nn.Model, error) {
 	return vitshield.OpenModel(ctx, vitshield.Options{Model: name, Precision: a.options.Precision, Hub: a.options.Hub})
-}
-
-// imageStem drops a name's extension, if it is an image's.
-func imageStem(name string) string {
-	if pixels.IsImage(name, nil) {
-		return strings.TrimSuffix(name, filepath.Ext(name))
-	}
-	return name
 }

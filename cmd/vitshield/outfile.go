@@ -4,17 +4,28 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/vitshield/vitshield/internal/outfile"
 )
 
-var (
-	checkOutFile    = outfile.Check
-	checkOutPicture = outfile.CheckPicture
-	checkOutside    = outfile.CheckOutside
-	writePicture    = outfile.WritePicture
-)
+var writePicture = outfile.WritePicture
+
+func checkOutFile(path string, like func(string) error) error {
+	return outfile.Check(path, false, like)
+}
+
+func checkOutPicture(path string, inputs ...string) error {
+	return outfile.CheckPicture(path, false, inputs...)
+}
+
+var checkOutside = outfile.CheckOutside
+
+// forceFlag adds --force, for a command whose output is a file.
+func forceFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("force", false, "let --out replace a file that this command didn't write")
+}
 
 // checkNoInput refuses an output that is one of the paths, a file that a flag names, or a part of the bundle.
 func checkNoInput(out string, flags *pflag.FlagSet, paths []string) error {

@@ -20,6 +20,33 @@ func Write(path string, fill func(io.Writer) error) error {
 	return describe(path, write(resolve(path), fill))
 }
 
+var errOnlyChecking = errors.New("only checking")
+
+// Check returns the error that Write would meet before it calls fill, and writes nothing.
+func Check(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+		return nil // opening a pipe and closing it would end its reader
+	}
+	err := Write(path, func(io.Writer) error { return errOnlyChecking })
+	if !errors.Is(err, errOnlyChecking) {
+		return err
+	}
+	// A file without a name doesn't show whether the name is allowed.
+	if _, err := os.Lstat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return describe(path, withoutPath(err))
+	}
+	return nil
+}
+
+// CheckDir returns the error that WriteDir would meet before it calls fill. It makes only the missing parents.
+func CheckDir(path string) error {
+	err := WriteDir(path, func(string) error { return errOnlyChecking })
+	if errors.Is(err, errOnlyChecking) {
+		return nil
+	}
+	return err
+}
+
 func write(path string, fill func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	exists := err == nil

@@ -2,49 +2,32 @@
 package outfile
 
 import (
-	"errors"
 	"fmt"
-	"image"
-	"image/png"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/vitshield/vitshield/internal/atomicfile"
-	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
-// Check refuses, before any long work, an output that can't be written or that would replace a file of another kind.
-// replaceable reports why the file that is there must stay.
-func Check(path string, replaceable func(path string) error) error {
+// Check refuses an output file that can't be written, or that would replace anything but its own like. The function
+// like returns nil if the file that is there provably is that, or else why not. With force, any file may be replaced.
+func Check(path string, force bool, like func(path string) error) error {
 	if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {
 		return fmt.Errorf("--out %s: there is no folder %s", path, filepath.Dir(path))
 	}
+	if err := atomicfile.Check(path); err != nil {
+		return err
+	}
 	// An empty file, as mktemp makes it, holds nothing to lose.
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && info.Size() == 0 {
+	if info, err := os.Stat(path); force || err != nil || info.Size() == 0 {
 		return nil
 	}
-	if err := replaceable(path); err != nil {
-		return fmt.Errorf("--out won't replace %s: %w", path, err)
+	if err := like(path); err != nil {
+		return fmt.Errorf("--out won't replace %s without --force: %w", path, err)
 	}
 	return nil
-}
-
-// CheckPicture is Check for a PNG file, which may replace any other but the inputs.
-func CheckPicture(path string, inputs ...string) error {
-	if !strings.EqualFold(filepath.Ext(path), ".png") {
-		return fmt.Errorf("--out %s: the picture is a PNG file, so end its name in .png", path)
-	}
-	return Check(path, func(path string) error {
-		if isAmong(path, inputs) {
-			return errors.New("it is the input")
-		}
-		_, err := jsonfile.OpenPath(path, png.DecodeConfig)
-		return err
-	})
 }
 
 // CheckNotInput refuses an output that is one of the inputs, or a file of the bundle, if there is one.
@@ -84,9 +67,4 @@ func CheckOutside(out string, inputs []string) error {
 		}
 	}
 	return err
-}
-
-// WritePicture writes a PNG file, whole or not at all.
-func WritePicture(path string, picture image.Image) error {
-	return atomicfile.Write(path, func(w io.Writer) error { return png.Encode(w, picture) })
 }
