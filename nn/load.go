@@ -32,7 +32,10 @@ type piece struct {
 
 // Load fills every declared parameter, in parallel and a panel at a time, so that the source is never held whole.
 func (ps *Params) Load(ctx context.Context, src Source, o LoadOptions) error {
-	if err := cmp.Or(kernel.Check(), precisionNames.Check(o.Precision)); err != nil {
+	if err := precisionNames.Check(o.Precision); err != nil {
+		return err
+	}
+	if err := kernel.Check(o.Precision.storage()); err != nil {
 		return err
 	}
 	for _, p := range ps.list {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 )
 
 // pathVariable caps the path, which is otherwise the fastest that the CPU has.
@@ -17,6 +18,11 @@ type path struct {
 	supported bool // by this CPU
 	vectorRoutines
 	multipliers [precisions]multiplier // that for BF16 is absent where the CPU has no instruction
+
+	// withoutTiles, on the path for AMX, stands in for it if the operating system refuses the tiles.
+	withoutTiles *path
+	// slowBF16 means that the products in bf16 take longer than those in float32.
+	slowBF16 bool
 
 	roundRows func(dst, src Matrix) // to bf16; a word holds neighbours in a row
 	pairRows  func(dst, src Matrix) // to bf16; a word holds neighbours in a column
@@ -58,8 +64,19 @@ func (m *multiplier) strip() int { return tileColumns * len(m.kernels) }
 
 // multiplier returns the kernels that serve prec.
 func (p *path) multiplier(prec Precision) *multiplier {
-	return &p.multipliers[p.arithmetic(prec)]
+	return &p.serving(prec).multipliers[p.arithmetic(prec)]
 }
+
+// serving returns the path that multiplies at prec. Permission for the tiles changes how the whole process takes
+// signals, so it isn't asked for until a product needs them.
+func (p *path) serving(prec Precision) *path {
+	if prec != F32 && p.withoutTiles != nil && !tilesAllowed() {
+		return p.withoutTiles
+	}
+	return p
+}
+
+var tilesAllowed = sync.OnceValue(allowTiles)
 
 // arithmetic returns the precision at which weights stored as prec are multiplied.
 func (p *path) arithmetic(prec Precision) Precision {
@@ -94,8 +111,11 @@ func choosePath(paths []path, limit string) (*path, error) {
 	return best, nil
 }
 
-// Native reports whether the path in use has instructions for products at p.
+// Native reports whether the path in use has instructions that make products at p faster than in float32.
 // Every precision gives an answer on every path.
 func Native(p Precision) bool {
+	if p == BF16 && active.serving(p).slowBF16 {
+		return false
+	}
 	return p == F32 || active.name != portable.name && active.arithmetic(p) == p
 }

@@ -25,9 +25,19 @@ func assemblyPaths() []path {
 	bf16 := vnni.extend("avx512", has.HasAVX512BF16)
 	bf16.multipliers[BF16] = multiplierBF16AVX512
 	bf16.roundRows, bf16.pairRows = roundRowsAVX512, pairRowsAVX512
+	bf16.slowBF16 = isIntel() // its VDPBF16PS does fewer products a cycle than its FMA
 
-	amx := bf16.extend("amx", has.HasAMXTile && has.HasAMXBF16 && has.HasAMXInt8 && allowTiles())
+	amx := bf16.extend("amx", has.HasAMXTile && has.HasAMXBF16 && has.HasAMXInt8)
+	amx.withoutTiles, amx.slowBF16 = &bf16, false
 	amx.multipliers[BF16], amx.multipliers[Int8] = multiplierTiledBF16AVX512, multiplierTiledVNNIAVX512
 
 	return []path{avx2, avxVNNI, avx512, vnni, bf16, amx}
 }
+
+func isIntel() bool {
+	const genu = 0x756e6547 // the start of "GenuineIntel"
+	return vendorWord() == genu
+}
+
+// vendorWord returns the first four letters of the name that CPUID gives the maker.
+func vendorWord() uint32

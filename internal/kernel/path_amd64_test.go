@@ -3,6 +3,8 @@
 package kernel
 
 import (
+	"bytes"
+	"os"
 	"testing"
 
 	"golang.org/x/sys/cpu"
@@ -12,14 +14,13 @@ import (
 func TestEveryFeatureIsChecked(t *testing.T) {
 	actual, x := cpu.X86, &cpu.X86
 	defer func() { cpu.X86 = actual }()
-	best := map[bool]string{true: "amx", false: "avx512"}[allowTiles()]
 	features := []struct {
 		has     *bool
 		without string
 	}{
 		{&x.HasAVX, "portable"}, {&x.HasAVX2, "portable"}, {&x.HasFMA, "portable"},
 		{&x.HasAVX512F, "avxvnni"}, {&x.HasAVX512BW, "avxvnni"}, {&x.HasAVX512DQ, "avxvnni"}, {&x.HasAVX512VL, "avxvnni"},
-		{&x.HasAVX512VNNI, "avx512f"}, {&x.HasAVX512BF16, "avx512vnni"}, {&x.HasAVXVNNI, best},
+		{&x.HasAVX512VNNI, "avx512f"}, {&x.HasAVX512BF16, "avx512vnni"}, {&x.HasAVXVNNI, "amx"},
 		{&x.HasAMXTile, "avx512"}, {&x.HasAMXBF16, "avx512"}, {&x.HasAMXInt8, "avx512"},
 	}
 	for missing, feature := range features {
@@ -61,7 +62,45 @@ func TestProductsOnSimulatedTiles(t *testing.T) {
 	defer func(all []path) { paths = all }(paths)
 	amx := paths[len(paths)-1]
 	amx.supported, amx.multipliers[BF16].tiles, amx.multipliers[Int8].tiles = true, sumTilesGo(BF16), sumTilesGo(Int8)
+	amx.withoutTiles = nil
 	paths = []path{amx}
 	TestProduct(t)
 	TestSplitsAgreeAndRunConcurrently(t)
+}
+
+func TestTilesAreAskedForOnlyByAProductThatUsesThem(t *testing.T) {
+	defer func(actual func() bool) { tilesAllowed = actual }(tilesAllowed)
+	asked, allowed := false, false
+	tilesAllowed = func() bool {
+		asked = true
+		return allowed
+	}
+	all := assemblyPaths()
+	amx := &all[len(all)-1]
+	amx.withoutTiles.slowBF16 = true // as on Intel's
+	onPath(amx, func() {
+		if amx.multiplier(F32); !Native(F32) || asked {
+			t.Error("float32 asked for the tiles")
+		}
+		for _, allowed = range []bool{false, true} {
+			tiled := amx.multiplier(BF16).tiles != nil && amx.multiplier(Int8).tiles != nil
+			if tiled != allowed || Native(BF16) != allowed || !Native(Int8) {
+				t.Errorf("tiles allowed: %v; used: %v; bf16 is chosen: %v", allowed, tiled, Native(BF16))
+			}
+		}
+	})
+	asked = false
+	if err := selfCheck(F32); err != nil || asked {
+		t.Errorf("the check of float32 gave %v, and asked for the tiles: %v", err, asked)
+	}
+}
+
+func TestIsIntelAgreesWithLinux(t *testing.T) {
+	info, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil || !bytes.Contains(info, []byte("vendor_id")) {
+		t.Skip("no /proc/cpuinfo of an x86")
+	}
+	if want := bytes.Contains(info, []byte("GenuineIntel")); isIntel() != want {
+		t.Errorf("isIntel is %v", !want)
+	}
 }

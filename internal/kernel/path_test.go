@@ -19,7 +19,8 @@ func TestChoosePath(t *testing.T) {
 
 func TestNative(t *testing.T) {
 	eachPath(t, func(t *testing.T) {
-		for prec, want := range map[Precision]bool{F32: true, BF16: active.name == "avx512" || active.name == "amx", Int8: active.name != "portable"} {
+		bf16 := (active.name == "avx512" || active.name == "amx") && !active.serving(BF16).slowBF16
+		for prec, want := range map[Precision]bool{F32: true, BF16: bf16, Int8: active.name != "portable"} {
 			if Native(prec) != want {
 				t.Errorf("Native(%s) is %t", precisionNames[prec], !want)
 			}

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -10,22 +11,26 @@ import (
 // rowTolerance is how far a row function may be from its portable twin, for values near one. Products must agree exactly.
 const rowTolerance = 1e-5
 
-// Check reports a value of VITSHIELD_KERNEL that names no path of this build, or a path that computes wrongly on this CPU, as under
-// a faulty emulator. It does its work once.
-func Check() error { return checkOnce() }
-
-var checkOnce = sync.OnceValue(func() error {
-	if errPath != nil {
-		return errPath
+// Check reports a value of VITSHIELD_KERNEL that names no path of this build, or a path that computes wrongly on this
+// CPU, as under a faulty emulator. It tries what a model at p uses, once.
+func Check(p Precision) error {
+	if p == F32 {
+		return cmp.Or(errPath, checkFloat())
 	}
-	return selfCheck()
-})
+	return cmp.Or(errPath, checkAll())
+}
 
-func selfCheck() error {
+var (
+	checkFloat = sync.OnceValue(func() error { return selfCheck(F32) })
+	checkAll   = sync.OnceValue(func() error { return selfCheck(Int8) })
+)
+
+// selfCheck tries the row functions, and the products at each precision up to last.
+func selfCheck(last Precision) error {
 	if active.name == portable.name {
 		return nil
 	}
-	failed := append(wrongRowFunctions(), wrongProducts()...)
+	failed := append(wrongRowFunctions(), wrongProducts(last)...)
 	if len(failed) == 0 {
 		return nil
 	}
@@ -77,7 +82,7 @@ func wrongRowFunctions() (names []string) {
 
 // wrongProducts packs, converts and multiplies at each precision and kernel width. No precision rounds these operands, whose rows
 // reach the ends of int8's range, and every sum fits in a float32.
-func wrongProducts() (names []string) {
+func wrongProducts(last Precision) (names []string) {
 	const depth = 4*tileSide + 5 // an AMX tile of int8, and a tail
 	a, w, bias := sample(sampleRows, depth, 13, 1), sample(Panel, depth, 17, 1), sample(1, Panel, 19, 1).Data
 	want, wt := sample(sampleRows, Panel, 0, 0), sample(depth, Panel, 0, 0)
@@ -91,7 +96,7 @@ func wrongProducts() (names []string) {
 	portable.transpose(wt, w)
 	var s Scratch
 	p := Product{A: new(Left), W: new(Packed), Bias: bias, C: sample(sampleRows, Panel, 0, 0)}
-	for prec, name := range [precisions]string{F32: "f32", BF16: "bf16", Int8: "int8"} {
+	for prec, name := range []string{F32: "f32", BF16: "bf16", Int8: "int8"}[:last+1] {
 		p.A.Reset(Precision(prec), a)
 		p.A.Convert(0, a.Rows)
 		p.W.Reset(Precision(prec), w.Rows, w.Cols)

@@ -8,7 +8,7 @@ import (
 
 func TestSelfCheckPassesOnEveryPath(t *testing.T) {
 	eachPath(t, func(t *testing.T) {
-		if err := selfCheck(); err != nil {
+		if err := selfCheck(Int8); err != nil {
 			t.Error(err)
 		}
 	})
@@ -35,7 +35,7 @@ func TestSelfCheckNamesAWrongRoutineAndTheOverride(t *testing.T) {
 			faulty.name = "faulty"
 			spoil(&faulty)
 			onPath(&faulty, func() {
-				if err := selfCheck(); err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "VITSHIELD_KERNEL=portable") {
+				if err := selfCheck(Int8); err == nil || !strings.Contains(err.Error(), name) || !strings.Contains(err.Error(), "VITSHIELD_KERNEL=portable") {
 					t.Errorf("with a wrong %s: %v", name, err)
 				}
 			})
@@ -45,7 +45,7 @@ func TestSelfCheckNamesAWrongRoutineAndTheOverride(t *testing.T) {
 
 func BenchmarkSelfCheck(b *testing.B) {
 	for b.Loop() {
-		if err := selfCheck(); err != nil {
+		if err := selfCheck(Int8); err != nil {
 			b.Fatal(err)
 		}
 	}
