@@ -33,7 +33,8 @@ type FitOptions struct {
 	// Progress, if set, is called after each step.
 	Progress func(Progress)
 
-	// State, if set, names a file that receives the weights and the optimiser's state each SaveEvery, and on cancellation.
+	// State, if set, names a file that receives the weights and the optimiser's state each SaveEvery, on cancellation and
+	// at the end.
 	// If it exists, Fit resumes from it, and ends with the weights of a run that was never stopped. The caller removes it.
 	State     string
 	SaveEvery time.Duration
@@ -101,7 +102,10 @@ func Fit(ctx context.Context, ps *Params, n int, loss BatchLoss, o FitOptions) e
 	if err := r.resume(); err != nil {
 		return err
 	}
-	if err = r.run(ctx); ctx.Err() != nil && err != nil {
+	err = r.run(ctx)
+	if err == nil {
+		_ = r.save() // only a caller who is stopped before it has used the weights would miss it
+	} else if ctx.Err() != nil {
 		err = errors.Join(err, r.save())
 	}
 	return errors.Join(err, ps.fill(context.WithoutCancel(ctx), ps)) // the ID follows the weights, however the run ended

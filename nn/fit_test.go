@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
@@ -209,6 +210,28 @@ func TestFitRefuses(t *testing.T) {
 		change(m, &o)
 		if err := m.fit(t.Context(), o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", want, err)
+		}
+	}
+}
+
+func TestADamagedStateIsRefused(t *testing.T) {
+	o := stopAt(t, newToy(t, F32), 2)
+	whole, err := os.ReadFile(o.State)
+	if err != nil {
+		t.Fatal(err)
+	}
+	flipped := slices.Clone(whole)
+	flipped[len(flipped)-4] ^= 1
+	for name, file := range map[string][]byte{
+		"a value":            flipped,
+		"the step":           bytes.Replace(whole, []byte(`"step":"2"`), []byte(`"step":"3"`), 1),
+		"the checksum's key": bytes.Replace(whole, []byte("checksum"), []byte("checksun"), 1),
+	} {
+		if err := os.WriteFile(o.State, file, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := newToy(t, F32).fit(t.Context(), o); err == nil || !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package nn
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +17,9 @@ import (
 	"github.com/vitshield/vitshield/weights"
 )
 
-// A state file is safetensors: each trained parameter with its two moments, and the run's settings as metadata.
-const stateFormat = "vitshield-training-state/1"
+// A state file is safetensors: each trained parameter with its two moments, and as metadata the run's settings, the
+// step and a checksum. The first version has no checksum.
+const stateFormat, firstStateFormat = "vitshield-training-state/2", "vitshield-training-state/1"
 
 // settings is what a resumed run must share with the one that was stopped.
 func (r *fitRun) settings() map[string]string {
@@ -42,6 +45,19 @@ func (r *fitRun) stateOf(p *Param) map[string][]float32 {
 	return map[string][]float32{"value/" + p.name: p.data, "mean/" + p.name: s.mean, "square/" + p.name: s.square}
 }
 
+// checksum covers the step and every stored value. The settings need none, since they are compared.
+func (r *fitRun) checksum() string {
+	hash := sha256.New()
+	fmt.Fprint(hash, r.done)
+	for _, p := range r.optimizer.params {
+		s := r.optimizer.states[p]
+		for _, values := range [][]float32{p.data, s.mean, s.square} {
+			_ = binary.Write(hash, binary.LittleEndian, values) // a hash takes every write
+		}
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
 func (r *fitRun) save() error {
 	if r.State == "" || r.saved == r.done {
 		return nil
@@ -58,6 +74,7 @@ func (r *fitRun) save() error {
 	}
 	metadata := r.settings()
 	metadata["format"], metadata["step"] = stateFormat, strconv.Itoa(r.done)
+	metadata["checksum"] = r.checksum()
 	if err := atomicfile.Write(r.State, func(w io.Writer) error { return weights.Write(w, tensors, metadata) }); err != nil {
 		return fmt.Errorf("saving the training state: %w", err)
 	}
@@ -82,7 +99,7 @@ func (r *fitRun) load() error {
 	}
 	defer file.Close()
 	stored, wanted := file.Metadata(), r.settings()
-	if stored["format"] != stateFormat {
+	if stored["format"] != stateFormat && stored["format"] != firstStateFormat {
 		return fmt.Errorf("its format is %q, not %q", stored["format"], stateFormat)
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
@@ -101,6 +118,10 @@ func (r *fitRun) load() error {
 			}
 		}
 		p.forgetTransposed()
+	}
+	sum, hasSum := stored["checksum"]
+	if (hasSum || stored["format"] == stateFormat) && sum != r.checksum() {
+		return errors.New("it is damaged: its checksum doesn't match")
 	}
 	return r.params.fill(r.tape.ctx, r.params)
 }

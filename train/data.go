@@ -1,12 +1,9 @@
 package train
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"path/filepath"
 	"slices"
 
@@ -20,6 +17,10 @@ type Data struct {
 	Classes []string
 	// SetAside means that Test was taken from the images given for training, as they came with no test part.
 	SetAside bool
+	// Copies counts the images that were left out, because they show the picture of a test image.
+	Copies int
+
+	digests map[string]string // of the images that Gather decoded, by path
 }
 
 // DataOptions says how Gather finds and divides images.
@@ -30,6 +31,11 @@ type DataOptions struct {
 	Test []string
 	// Holdout is the share that is then set aside, and Share is the share of the rest that is trained on.
 	Holdout, Share float64
+	// NoCopies vouches that no two files show one picture. It is for images that differ only in fine detail, such as
+	// those of a fixed camera, which would otherwise be taken for copies.
+	NoCopies bool
+	// Pass, if set, follows the decoding of the images.
+	Pass Pass
 }
 
 // DefaultDataOptions reads labels, trains on everything, and sets a tenth aside if it must.
@@ -37,8 +43,9 @@ func DefaultDataOptions() DataOptions {
 	return DataOptions{Options: dataset.Options{Labels: true}, Holdout: 0.1, Share: 1}
 }
 
-// Gather lists the images under paths. Shares keep the balance of the classes, and are the same on every run, so that a later stage
-// of training is never judged on an earlier one's images. No file is in both parts.
+// Gather lists and decodes the images under paths, and names every one that is bad. Shares keep the balance of the
+// classes, and are the same on every run, so that a later stage of training is never judged on an earlier one's
+// images. No picture is in both parts, even if it was saved again or resized.
 func Gather(paths []string, o DataOptions) (d Data, err error) {
 	if !(o.Share > 0 && o.Share <= 1 && o.Holdout > 0 && o.Holdout < 1) {
 		return d, fmt.Errorf("the share to train on (%g) must be in (0,1], and the share to set aside (%g) in (0,1)", o.Share, o.Holdout)
@@ -56,19 +63,26 @@ func Gather(paths []string, o DataOptions) (d Data, err error) {
 	if d.Test, err = findTest(paths, d.Train, o); err != nil {
 		return d, err
 	}
-	d.Train = mixed(without(d.Train, d.Test))
-	if d.SetAside = len(d.Test) == 0; d.SetAside {
-		kept := len(d.Train) - portion(len(d.Train), o.Holdout)
-		d.Train, d.Test = d.Train[:kept], d.Train[kept:]
+	d.Train = without(d.Train, d.Test)
+	d.SetAside = len(d.Test) == 0
+	divide := d.dropTestCopies
+	if d.SetAside {
+		divide = d.setAside
+	}
+	if err := divide(o); err != nil {
+		return d, err
+	}
+	if len(d.Train) == 0 && d.Copies > 0 {
+		return d, ErrAllCopies
 	}
 	if len(d.Train) == 0 {
 		return d, errors.New("no images are left to train on beside the test images")
 	}
-	d.Train = d.Train[:portion(len(d.Train), o.Share)]
 	return d, nil
 }
 
-func portion(n int, share float64) int { return max(1, int(math.Round(float64(n)*share))) }
+// ErrAllCopies means that every image for training looks like a copy of a test image.
+var ErrAllCopies = errors.New("no images are left to train on: they all look like copies of the test images")
 
 func checkLabels(samples []dataset.Sample, classes []string) error {
 	for _, s := range samples {
@@ -133,23 +147,4 @@ func without(samples, others []dataset.Sample) []dataset.Sample {
 		isRepeat(s)
 	}
 	return slices.DeleteFunc(slices.Clone(samples), isRepeat)
-}
-
-// mixed orders samples so that every prefix has the classes in proportion, starting with one of each.
-func mixed(samples []dataset.Sample) []dataset.Sample {
-	type ranked struct {
-		dataset.Sample
-		rank int // within its class
-	}
-	list, counts := make([]ranked, len(samples)), map[int]int{}
-	for i, from := range rand.New(rand.NewPCG(1, 2)).Perm(len(samples)) {
-		list[i] = ranked{samples[from], counts[samples[from].Label]}
-		counts[samples[from].Label]++
-	}
-	place := func(r ranked) float64 { return float64(r.rank) / float64(counts[r.Label]) }
-	slices.SortStableFunc(list, func(a, b ranked) int { return cmp.Compare(place(a), place(b)) })
-	for i, r := range list {
-		samples[i] = r.Sample
-	}
-	return samples
 }

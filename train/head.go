@@ -71,11 +71,13 @@ func features(ctx context.Context, backbone nn.Model, samples []dataset.Sample, 
 	if err != nil {
 		return nil, err
 	}
-	return eachImage(ctx, "features", samples, o.Pass, func(t *nn.Tape, s dataset.Sample) (row []float32) {
-		m.Forward(t, input(t, s, m.Info().Preprocess), nn.Probe{Hook: nn.HookFunc(nn.Pooled, func(_ *nn.Tape, _ nn.Site, x nn.Tensor) nn.Tensor {
-			row = slices.Clone(x.Data)
-			return x
-		})})
+	s := stage{"features", m.Info().Preprocess, []any{m}}
+	return eachImage(ctx, s, samples, o, func(t *nn.Tape, x nn.Tensor, _ int) (row []float32) {
+		keep := nn.HookFunc(nn.Pooled, func(_ *nn.Tape, _ nn.Site, pooled nn.Tensor) nn.Tensor {
+			row = slices.Clone(pooled.Data)
+			return pooled
+		})
+		m.Forward(t, x, nn.Probe{Hook: keep})
 		return row
 	})
 }

@@ -36,7 +36,7 @@ func MAE(ctx context.Context, start *mae.Model, d Data, o Options) (*mae.Model, 
 	if err != nil {
 		return nil, err
 	}
-	o.Data += fmt.Sprintf("images %s, model %s, %+v, mask ratio %g", data, m.ID(), c.Preprocess, o.MaskRatio)
+	o.Data += fmt.Sprintf("images %s, model %s, %s, mask ratio %g", data, m.ID(), geometry(c.Preprocess), o.MaskRatio)
 	err = nn.Fit(ctx, m.Params(), len(d.Train), func(t *nn.Tape, items []int) nn.Tensor {
 		x, _ := inputs(t, d.Train, items, c.Preprocess)
 		return m.Loss(t, x, m.RandomMasks(t, len(items), o.MaskRatio))
@@ -50,8 +50,13 @@ func MAE(ctx context.Context, start *mae.Model, d Data, o Options) (*mae.Model, 
 // Loss returns an autoencoder's mean loss on the samples, with one mask for each. The masks are the same on every call, so that two
 // models can be compared.
 func Loss(ctx context.Context, m *mae.Model, samples []dataset.Sample, maskRatio float64, pass Pass) (float64, error) {
-	losses, err := eachImage(ctx, "testing", samples, pass, func(t *nn.Tape, s dataset.Sample) float32 {
-		return m.Loss(t, input(t, s, m.Config().Preprocess), m.RandomMasks(t, 1, maskRatio)).Data[0]
+	return meanLoss(ctx, m, samples, Options{MaskRatio: maskRatio, Pass: pass})
+}
+
+func meanLoss(ctx context.Context, m *mae.Model, samples []dataset.Sample, o Options) (float64, error) {
+	testing := stage{"testing", m.Config().Preprocess, []any{m.ID(), m.Precision(), o.MaskRatio}}
+	losses, err := eachImage(ctx, testing, samples, o, func(t *nn.Tape, x nn.Tensor, _ int) float32 {
+		return m.Loss(t, x, m.RandomMasks(t, 1, o.MaskRatio)).Data[0]
 	})
 	mean := 0.0
 	for _, loss := range losses {

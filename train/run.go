@@ -8,13 +8,14 @@ import (
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/internal/atomicfile"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 )
 
-// A Run is a whole job: it trains, tests the result, and writes it to Out, whole or not at all. It keeps its progress
-// beside Out until then, so that the same Run goes on from where it was stopped.
+// A Run is a whole job: it trains, tests the result, and writes it to Out, whole or not at all. Until then it keeps its
+// progress in Out.state and Out.work, so that the same Run goes on from where it was stopped.
 type Run struct {
 	// Out is a new or empty folder, or for Refiner a file.
 	Out     string
@@ -28,15 +29,16 @@ type Report struct {
 	Images     int    `json:"images"`
 	TestImages int    `json:"test_images"`
 	SetAside   bool   `json:"set_aside"`
+	Copies     int    `json:"copies"`
 }
 
 // A ClassifierReport holds shares of the test images.
 type ClassifierReport struct {
 	Report
-	Classes  int     `json:"classes"`
-	Accuracy float64 `json:"accuracy"`
-	// Attacked is the accuracy under PGD, after adversarial training.
-	Attacked *float64 `json:"adversarial_accuracy,omitempty"`
+	Classes int `json:"classes"`
+	Score
+	// ByClass has the classes that have test images.
+	ByClass []ClassScore `json:"by_class"`
 }
 
 // An MAEReport holds the [Loss] on the test images, before and after training.
@@ -50,47 +52,45 @@ type MAEReport struct {
 type Trainer func(context.Context, nn.Model, Data, Options) (Model, error)
 
 // Classifier trains a classifier from start, and tests it at the precision of the options.
-func (r Run) Classifier(ctx context.Context, start nn.Model, trainer Trainer) (ClassifierReport, error) {
-	report := ClassifierReport{Report: r.report(), Classes: len(r.Data.Classes)}
-	err := r.fill(func(dir string, o Options) error {
-		m, err := trainer(ctx, start, r.Data, o)
-		if err != nil {
-			return err
-		}
-		served, err := models.Copy(ctx, m, nil, nn.LoadOptions{Precision: o.Precision})
-		if err != nil {
-			return err
-		}
-		clean, attacked, err := Accuracy(ctx, served, r.Data.Test, o.Eps, o.Pass)
-		if err != nil {
-			return err
-		}
-		report.Accuracy = clean
-		if o.Eps > 0 {
-			report.Attacked = &attacked
-		}
-		return m.Save(dir)
-	})
-	return report, err
+func (r Run) Classifier(ctx context.Context, start nn.Model, trainer Trainer) (report ClassifierReport, err error) {
+	if err := r.begin(atomicfile.CheckDir); err != nil {
+		return report, err
+	}
+	m, err := trainer(ctx, start, r.Data, r.Options)
+	if err != nil {
+		return report, err
+	}
+	served, err := models.Copy(ctx, m, nil, nn.LoadOptions{Precision: r.Options.Precision})
+	if err != nil {
+		return report, err
+	}
+	outcomes, err := examine(ctx, served, r.Data.Test, r.Options)
+	if err != nil {
+		return report, err
+	}
+	classes, attacked := r.Data.Classes, r.Options.Eps > 0
+	report = ClassifierReport{r.report(), len(classes), scoreOf(outcomes, attacked), nil}
+	report.ByClass = scoresByClass(outcomes, classes, attacked)
+	return report, r.end(atomicfile.WriteDir(r.Out, m.Save))
 }
 
 // MAE trains a masked autoencoder from start.
-func (r Run) MAE(ctx context.Context, start *mae.Model) (MAEReport, error) {
-	report := MAEReport{Report: r.report()}
-	err := r.fill(func(dir string, o Options) error {
-		m, err := MAE(ctx, start, r.Data, o)
-		if err != nil {
-			return err
-		}
-		if report.Before, err = r.testLoss(ctx, start); err != nil {
-			return err
-		}
-		if report.Loss, err = r.testLoss(ctx, m); err != nil {
-			return err
-		}
-		return m.Save(dir)
-	})
-	return report, err
+func (r Run) MAE(ctx context.Context, start *mae.Model) (report MAEReport, err error) {
+	report.Report = r.report()
+	if err := r.begin(atomicfile.CheckDir); err != nil {
+		return report, err
+	}
+	m, err := MAE(ctx, start, r.Data, r.Options)
+	if err != nil {
+		return report, err
+	}
+	if report.Before, err = r.testLoss(ctx, start); err != nil {
+		return report, err
+	}
+	if report.Loss, err = r.testLoss(ctx, m); err != nil {
+		return report, err
+	}
+	return report, r.end(atomicfile.WriteDir(r.Out, m.Save))
 }
 
 func (r Run) testLoss(ctx context.Context, m *mae.Model) (float64, error) {
@@ -98,11 +98,19 @@ func (r Run) testLoss(ctx context.Context, m *mae.Model) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return Loss(ctx, served, r.Data.Test, r.Options.MaskRatio, r.Options.Pass)
+	return meanLoss(ctx, served, r.Data.Test, r.Options)
 }
 
 // Refiner trains the modules of the Token Refinement attack for a surrogate. It needs neither labels nor test images.
 func (r Run) Refiner(ctx context.Context, surrogate nn.Model) error {
+	if err := r.begin(atomicfile.Check); err != nil {
+		return err
+	}
+	data, err := r.Data.fingerprint(ctx, r.Options.Pass)
+	if err != nil {
+		return err
+	}
+	r.Options.Data += " " + data
 	samples := r.Data.Train
 	refiner, err := attack.TrainRefiner(ctx, surrogate, len(samples), func(i int) (image.Image, int, error) {
 		img, err := samples[i].Open()
@@ -111,25 +119,36 @@ func (r Run) Refiner(ctx context.Context, surrogate nn.Model) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(r.Out, refiner.Save)
+	return r.end(atomicfile.Write(r.Out, refiner.Save))
 }
 
-// State returns the file in which the weights and the optimiser's state are kept.
-func (r Run) State() string {
+// Started reports whether an earlier attempt left progress to go on from.
+func (r Run) Started() bool {
+	_, err := os.Stat(r.state())
+	return err == nil || work.Beside(r.Out).Started()
+}
+
+func (r Run) state() string {
 	out, _ := filepath.Abs(r.Out) // without a working folder, the check of Out fails first
 	return out + ".state"
 }
 
 func (r Run) report() Report {
-	return Report{r.Out, len(r.Data.Train), len(r.Data.Test), r.Data.SetAside}
+	return Report{r.Out, len(r.Data.Train), len(r.Data.Test), r.Data.SetAside, r.Data.Copies}
 }
 
-// fill has job fill the output folder, which is checked first.
-func (r Run) fill(job func(dir string, o Options) error) error {
-	r.Options.State = r.State()
-	if err := atomicfile.WriteDir(r.Out, func(dir string) error { return job(dir, r.Options) }); err != nil {
-		return err
+// begin checks the output, and has the progress kept beside it.
+func (r *Run) begin(check func(out string) error) error {
+	r.Options.State = r.state()
+	r.Options.Work = string(work.Beside(r.Out))
+	return check(r.Out)
+}
+
+// end removes the progress, if the output was written.
+func (r Run) end(writing error) error {
+	if writing == nil {
+		_ = os.Remove(r.Options.State) // one that stays does no harm
+		work.Folder(r.Options.Work).Remove()
 	}
-	_ = os.Remove(r.Options.State) // a short run has none
-	return nil
+	return writing
 }

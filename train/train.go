@@ -23,6 +23,9 @@ type Options struct {
 	Precision nn.Precision
 	// Pass, if set, follows each pass over the images that is not a training step.
 	Pass Pass
+	// Work, if set, names a folder that keeps the results of those passes, as State does the steps'. The caller
+	// removes it.
+	Work string
 
 	// Eps, if not zero, has Classifier train on adversarial images: Steps of PGD from a random start, within this L∞ budget.
 	Eps   float32

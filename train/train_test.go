@@ -147,18 +147,111 @@ func TestResume(t *testing.T) {
 		t.Errorf("%d more steps gave the model %s, want 8 and %s", steps, got, want)
 	}
 
-	write(d.Train[0].Path, string(must(os.ReadFile(d.Test[0].Path))))
+	d.Train[0] = d.Test[0]
 	if _, err := train.Classifier(t.Context(), start, d, o); err == nil || !strings.Contains(err.Error(), "can't resume") {
 		t.Errorf("a changed image gave %v", err)
 	}
 }
 
-func TestBrokenImageStopsTheRunAtOnce(t *testing.T) {
+func TestAStateOfTheFirstReleaseResumes(t *testing.T) {
+	start, data := open(t, "testdata/vit"), train.DefaultDataOptions()
+	data.Classes = start.Info().Classes
+	run := train.Run{Out: filepath.Join(t.TempDir(), "out"), Options: train.DefaultClassifierOptions()}
+	run.Data = must(train.Gather([]string{"testdata/images"}, data))
+	write(run.Out+".state", string(must(os.ReadFile("testdata/v1/out.state"))))
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	step := 0
+	run.Options.Epochs, run.Options.Precision = 100000, nn.F32
+	run.Options.Progress = func(p nn.Progress) {
+		step = p.Step
+		cancel()
+	}
+	if _, err := run.Classifier(ctx, start, train.Classifier); !errors.Is(err, context.Canceled) || step < 2 {
+		t.Errorf("it went on at step %d, with %v", step, err)
+	}
+}
+
+func TestARunKeepsItsFeaturesAndScoresEachClass(t *testing.T) {
+	backbone, dir := smallViT(t, nn.F32, nil), t.TempDir()
+	run := train.Run{Out: filepath.Join(dir, "unbroken"), Data: colourData(t), Options: train.DefaultHeadOptions()}
+	run.Data.Test[0].Label = (run.Data.Test[0].Label + 1) % 3
+	report := must(run.Classifier(t.Context(), backbone, train.Head))
+	for label, class := range report.ByClass {
+		want := 1.0
+		if label == run.Data.Test[0].Label {
+			want = 2.0 / 3
+		}
+		if class.Name != colours[label] || class.Accuracy != want || len(report.ByClass) != 3 {
+			t.Errorf("got %+v, want an accuracy of %g", class, want)
+		}
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	run.Out = filepath.Join(dir, "stopped")
+	run.Options.Pass = func(stage string, done, _ int) {
+		if stage == "features" && done == 5 {
+			cancel()
+		}
+	}
+	_, err := run.Classifier(ctx, backbone, train.Head)
+	if kept, _ := os.ReadDir(run.Out + ".work"); !errors.Is(err, context.Canceled) || len(kept) < 5 || !run.Started() {
+		t.Fatalf("got %v, and kept %v", err, kept)
+	}
+	must(run.Classifier(t.Context(), backbone, train.Head))
+	same := open(t, run.Out).Info().ID == open(t, filepath.Join(dir, "unbroken")).Info().ID
+	if left := must(os.ReadDir(dir)); !same || len(left) != 2 {
+		t.Errorf("the weights are the same: %v; the folder holds %v", same, left)
+	}
+}
+
+func TestEveryBrokenImageIsNamedAtOnce(t *testing.T) {
 	d, o := colourData(t), train.DefaultHeadOptions()
 	write(d.Test[1].Path, "half a file")
+	write(d.Train[1].Path, "half a file")
 	o.Progress = func(nn.Progress) { t.Error("a step was taken") }
-	if _, err := train.Head(t.Context(), smallViT(t, nn.F32, nil), d, o); err == nil || !strings.Contains(err.Error(), d.Test[1].Path) {
-		t.Errorf("got %v", err)
+	own := train.Data{Train: d.Train, Test: d.Test, Classes: d.Classes}
+	_, training := train.Head(t.Context(), smallViT(t, nn.F32, nil), own, o)
+	_, gathering := train.Gather([]string{filepath.Dir(filepath.Dir(d.Test[1].Path))}, train.DefaultDataOptions())
+	for _, text := range []string{fmt.Sprint(training), fmt.Sprint(gathering)} {
+		if !strings.Contains(text, d.Test[1].Path) || !strings.Contains(text, d.Train[1].Path) {
+			t.Errorf("got %s", text)
+		}
+	}
+}
+
+func TestCopiesStayOnOneSide(t *testing.T) {
+	dir := writeColours(t.TempDir(), 10)
+	for _, path := range must(filepath.Glob(filepath.Join(dir, "*", "*.png"))) {
+		img := pixels.FromImage(must(pixels.Open(path))).Round()
+		for version := range 3 {
+			img.Pix[4*version]++
+			var file strings.Builder
+			must(0, pixels.EncodePNG(&file, img))
+			write(fmt.Sprint(path, "-", version, ".png"), file.String())
+		}
+	}
+	for name, c := range map[string]struct {
+		change              func(*train.DataOptions)
+		train, test, copies int
+	}{
+		"set aside": {func(*train.DataOptions) {}, 108, 3, 9},
+		"named":     {func(o *train.DataOptions) { o.Test = []string{filepath.Join(dir, "red", "1.png")} }, 116, 1, 3},
+		"vouched":   {func(o *train.DataOptions) { o.NoCopies = true }, 108, 12, 0},
+	} {
+		o := train.DefaultDataOptions()
+		c.change(&o)
+		d := must(train.Gather([]string{dir}, o))
+		if len(d.Train) != c.train || len(d.Test) != c.test || d.Copies != c.copies {
+			t.Errorf("%s: %d to train on, %d to test and %d copies", name, len(d.Train), len(d.Test), d.Copies)
+		}
+		for _, tested := range d.Test {
+			isCopy := func(s dataset.Sample) bool { return strings.HasPrefix(s.Path, tested.Path) }
+			if !o.NoCopies && slices.ContainsFunc(d.Train, isCopy) {
+				t.Errorf("%s: a copy of %s is trained on", name, tested.Path)
+			}
+		}
 	}
 }
 

@@ -1,13 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/train"
 )
@@ -46,6 +47,7 @@ func (a *app) training(cmd *cobra.Command, o train.Options, outUsage string) *tr
 	flags.IntVar(&fit.Batch, "batch", fit.Batch, "images in a step")
 	flags.Float32Var(&fit.Adam.Rate, "lr", fit.Adam.Rate, "peak learning rate")
 	flags.TextVar(&fit.Precision, "precision", nn.Auto, "of the arithmetic: `auto`, f32 or bf16; saved weights are f32")
+	flags.DurationVar(&fit.SaveEvery, "save-every", fit.SaveEvery, "how often to keep the progress, in OUT.state")
 	complete(cmd, "precision", "auto", "f32", "bf16")
 	return t
 }
@@ -57,6 +59,7 @@ func (a *app) checkpointTraining(cmd *cobra.Command, o train.Options) *training 
 	flags.StringArrayVar(&t.data.Test, "test", nil, "a `path` of images to judge the result on (default the test part)")
 	flags.Var(rateValue{&t.data.Holdout}, "holdout", "share to set aside if there is no test part (default 10%)")
 	flags.Var(rateValue{&t.data.Share}, "share", "train on this share of the images, as 0.2 or 20% (default all)")
+	flags.BoolVar(&t.data.NoCopies, "no-copies", false, "vouch that images which look alike are different pictures")
 	flags.Float32Var(&fit.Adam.Decay, "weight-decay", fit.Adam.Decay, "AdamW's weight decay")
 	flags.Float64Var(&fit.Warmup, "warmup", fit.Warmup, "share of the steps over which the rate rises, before it falls")
 	flags.IntVar(&fit.Chunk, "chunk", fit.Chunk, "images in memory at once; a larger batch adds up their gradients")
@@ -71,18 +74,23 @@ func (t *training) prepare(ctx context.Context) error {
 	o.Seed = t.seedOrZero()
 	o.Pass = t.stages()
 	o.Progress = t.stepReporter(o.Pass)
-	if _, err := os.Stat(t.run.State()); err == nil {
-		t.note("resuming from %s", plain(t.run.State()))
+	t.data.Pass = o.Pass
+	if t.run.Started() {
+		t.note("resuming an earlier run")
 	}
 	return o.Validate()
 }
 
 // gather is prepare, and then lists the images.
 func (t *training) gather(ctx context.Context, paths []string) (err error) {
-	if err := t.prepare(ctx); err != nil {
+	if err := cmp.Or(t.prepare(ctx), atomicfile.CheckDir(*t.out)); err != nil {
 		return err
 	}
-	if t.run.Data, err = train.Gather(paths, t.data); err != nil {
+	t.run.Data, err = train.Gather(paths, t.data)
+	if copies := t.run.Data.Copies; copies > 0 {
+		t.note("%d images are left out as copies of test images; if they only look alike, add --no-copies", copies)
+	}
+	if err != nil {
 		return err
 	}
 	d, test := t.run.Data, "others are"

@@ -21,6 +21,10 @@ func (c trainedClassifier) row() string {
 	if c.Attacked != nil {
 		row += fmt.Sprintf(", and %.2f%% under %d steps of PGD", 100**c.Attacked, train.TestSteps)
 	}
+	row += "\nACCURACY  IMAGES  CLASS"
+	for _, class := range c.ByClass {
+		row += fmt.Sprintf("\n%7.1f%%  %6d  %s", 100*class.Accuracy, class.Images, shortName(class.Name))
+	}
 	return row
 }
 

@@ -25,7 +25,7 @@ func petFolders(t *testing.T) string {
 func TestTrainHeadThenClassifier(t *testing.T) {
 	pets, head, tuned := petFolders(t), filepath.Join(t.TempDir(), "new", "head"), t.TempDir()
 	invoke(t, "train", "head", "--model", savedModel(t, testmodel.NewViT()), "--out", head, "--holdout", "20%", pets).
-		want(0, "2 are set aside", "from 8 images; on 2 that it didn't see, the accuracy is")
+		want(0, "2 are set aside", "from 8 images; on 2 that it didn't see, the accuracy is", "%       1  cat\n", "%       1  dog\n")
 	result := invoke(t, "train", "classifier", "--model", head, "--out", tuned, "--epochs", "1", "--eps", "2/255", "--steps", "1", "--json", pets).want(0).objects()[0]
 	if result["classes"] != 2.0 || result["test_images"] != 1.0 || result["adversarial_accuracy"] == nil {
 		t.Errorf("got %v", result)

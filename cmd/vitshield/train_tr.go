@@ -1,7 +1,7 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"io/fs"
 
@@ -9,6 +9,7 @@ import (
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/outfile"
 	"github.com/vitshield/vitshield/train"
 )
 
@@ -35,10 +36,12 @@ Without true labels, the surrogate's own answer is the label. Of a data set with
 	}
 	o := train.Options{FitOptions: attack.DefaultRefinerOptions()}
 	t := a.training(cmd, o, "the safetensors `file` to write, which must be new")
+	force := forceFlag(cmd)
 	name := cmd.Flags().String("surrogate", attack.DefaultSurrogate("tr"), "hub name or local folder of the `model`")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
-		if err := errors.Join(t.prepare(ctx), checkOutFile(*t.out, func(string) error { return fs.ErrExist })); err != nil {
+		never := func(string) error { return fs.ErrExist }
+		if err := cmp.Or(t.prepare(ctx), outfile.Check(*t.out, *force, never)); err != nil {
 			return err
 		}
 		a.options.Precision = t.run.Options.Precision
