@@ -45,17 +45,17 @@ func (n *network) declareConv(name, norm string, out, in, size, stride int) *con
 	return c
 }
 
-// forward adds the residual, unless that is the zero Tensor.
-func (c *conv) forward(t *nn.Tape, x, residual nn.Tensor) nn.Tensor {
+// forward adds the residual, unless that is the zero Tensor, and then applies the activation.
+func (c *conv) forward(t *nn.Tape, x, residual nn.Tensor, then nn.Activation) nn.Tensor {
 	if c.norm.gain == nil {
-		return t.ConvAdd(x, c.Linear, c.stride, residual)
+		return t.ConvAdd(x, c.Then(then), c.stride, residual)
 	}
 	scale, shift := c.norm.affine(t)
 	x = t.Add(t.Mul(t.Conv(x, c.Linear, c.stride), scale), shift)
 	if residual.Data != nil {
 		x = t.Add(x, residual)
 	}
-	return x
+	return t.Activate(x, then)
 }
 
 // affine returns the factor and the addend for each channel. The statistics are always the stored ones: a batch's own would make

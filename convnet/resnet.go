@@ -94,7 +94,7 @@ func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 	width, height, mark := m.config.Preprocess.Width, m.config.Preprocess.Height, t.Mark()
 	x = transformer.FitInput(t, x, width, height)
 	x = t.Add(t.Mul(x, m.scale), m.shift)
-	x = t.Release(mark, t.MaxPool(t.ReLU(m.stem.forward(t, x, nn.Tensor{})), 3, 2))
+	x = t.Release(mark, t.MaxPool(m.stem.forward(t, x, nn.Tensor{}, nn.ReLU), 3, 2))
 	for layer := range m.blocks {
 		x = t.Release(mark, m.blocks[layer].forward(t, x, p, layer))
 		if layer+1 == min(p.Depth, len(m.blocks)) {
@@ -111,15 +111,15 @@ func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 func (b *block) forward(t *nn.Tape, x nn.Tensor, p nn.Probe, layer int) nn.Tensor {
 	shortcut, last := x, b.branch[len(b.branch)-1]
 	if b.shortcut != nil {
-		shortcut = b.shortcut.forward(t, x, nn.Tensor{})
+		shortcut = b.shortcut.forward(t, x, nn.Tensor{}, nn.Identity)
 	}
 	for _, c := range b.branch[:len(b.branch)-1] {
-		x = t.ReLU(c.forward(t, x, nn.Tensor{}))
+		x = c.forward(t, x, nn.Tensor{}, nn.ReLU)
 	}
 	if site := (nn.Site{Kind: nn.Branch, Layer: layer}); p.Needs(site) != nn.Nothing {
-		x = t.Add(p.Tap(t, site, last.forward(t, x, nn.Tensor{})), shortcut)
+		x = t.ReLU(t.Add(p.Tap(t, site, last.forward(t, x, nn.Tensor{}, nn.Identity)), shortcut))
 	} else {
-		x = last.forward(t, x, shortcut)
+		x = last.forward(t, x, shortcut, nn.ReLU)
 	}
-	return p.Tap(t, nn.Site{Kind: nn.Block, Layer: layer}, t.ReLU(x))
+	return p.Tap(t, nn.Site{Kind: nn.Block, Layer: layer}, x)
 }

@@ -10,6 +10,15 @@ func (t *Tape) Conv(x Tensor, l Linear, stride int) Tensor { return t.ConvAdd(x,
 func (t *Tape) ConvAdd(x Tensor, l Linear, stride int, residual Tensor) Tensor {
 	w := l.Weight.shape
 	mustFit(w.rank == 4 && w.dims[1] == w.dims[2] && w.dims[3] == x.Dim(-1), "Conv", x.shape, w)
+	o := unfoldOp{windows: windowsOf(x, w.dims[1], stride), image: x.Data}
+	tracked := x.Tracked() || residual.Tracked() || t.param(l.Weight).Tracked() || t.param(l.Bias).Tracked()
+	if !tracked && !o.trivial() && goesByRows(x.Dim(0)*o.down*o.across, w.size()) {
+		y := t.Empty(x.Dim(0), o.down, o.across, w.dims[0])
+		m := l.product(t, y, residual)
+		m.windows = hold(t, o)
+		t.multiplyByRows(m)
+		return y
+	}
 	mark := t.Mark()
 	return t.Release(mark, t.LinearAdd(t.unfold(x, w.dims[1], stride), l, residual))
 }
@@ -25,6 +34,12 @@ func windowsOf(x Tensor, size, stride int) windows {
 	mustFit(x.shape.rank == 4 && size%2 == 1 && stride > 0, "a sliding window", x.shape, shapeOf(size, stride))
 	return windows{size, stride, x.Dim(1), x.Dim(2), x.Dim(3), ceilDiv(x.Dim(1), stride), ceilDiv(x.Dim(2), stride)}
 }
+
+// values returns the number of values in a window.
+func (w *windows) values() int { return w.size * w.size * w.channels }
+
+// trivial reports whether the windows are the pixels themselves.
+func (w *windows) trivial() bool { return w.size == 1 && w.stride == 1 }
 
 // span returns where the window at a position starts along an axis of length n, and the part lo to hi that is inside the image.
 func (w *windows) span(position, n int) (start, lo, hi int) {
@@ -47,12 +62,14 @@ type unfoldOp struct {
 // unfold lays out each window as a row, [B, down, across, size·size·channels], which makes convolution a matrix product.
 func (t *Tape) unfold(x Tensor, size, stride int) Tensor {
 	w := windowsOf(x, size, stride)
-	if size == 1 && stride == 1 {
+	if w.trivial() {
 		return x
 	}
-	y := t.Empty(x.Dim(0), w.down, w.across, size*size*w.channels)
+	y := t.Empty(x.Dim(0), w.down, w.across, w.values())
 	o := hold(t, unfoldOp{w, x, x.Data, y.Data})
-	split(t, x.Dim(0)*w.down, rowsPerSpan(w.across*y.Dim(3)), o, (*unfoldOp).unfoldRows)
+	split(t, x.Dim(0)*w.down*w.across, rowsPerSpan(w.values()), o, func(o *unfoldOp, _ *worker, lo, hi int) {
+		o.unfoldInto(o.unfolded[lo*o.values():], lo, hi)
+	})
 	return t.record(y, o, x)
 }
 
@@ -62,19 +79,22 @@ func (o *unfoldOp) line(row, col, line int) []float32 {
 	return o.unfolded[((row*o.across+col)*o.size+line)*n:][:n]
 }
 
-func (o *unfoldOp) unfoldRows(_ *worker, lo, hi int) {
-	for row := lo; row < hi; row++ {
+// unfoldInto writes the windows from lo to hi, numbered across the batch, one after another.
+func (o *unfoldOp) unfoldInto(dst []float32, lo, hi int) {
+	line, pitch := o.size*o.channels, o.width*o.channels
+	for row := lo / o.across; row*o.across < hi; row++ {
 		top, y0, y1 := o.span(row%o.down, o.height)
-		for col := range o.across {
+		src := o.image[(row/o.down*o.height+y0)*pitch:]
+		for col := max(0, lo-row*o.across); col < min(o.across, hi-row*o.across); col++ {
 			left, x0, x1 := o.span(col, o.width)
 			if y1-y0 < o.size || x1-x0 < o.size {
-				for line := range o.size {
-					clear(o.line(row, col, line))
-				}
+				clear(dst[:o.values()])
 			}
-			for y := y0; y < y1; y++ {
-				copy(o.line(row, col, y-top)[(x0-left)*o.channels:], o.pixels(o.image, row/o.down, y, x0, x1))
+			from, to, count := x0*o.channels, (y0-top)*line+(x0-left)*o.channels, (x1-x0)*o.channels
+			for y := range y1 - y0 {
+				copy(dst[to+y*line:], src[from+y*pitch:][:count])
 			}
+			dst = dst[o.values():]
 		}
 	}
 }

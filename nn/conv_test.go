@@ -62,6 +62,23 @@ func TestConv(t *testing.T) {
 	}
 }
 
+// An untracked convolution of many windows takes them a few at a time.
+func TestLargeConv(t *testing.T) {
+	for _, c := range []struct{ size, stride int }{{1, 1}, {1, 2}, {3, 1}, {7, 2}} {
+		var ps Params
+		l, x := ps.Linear("conv", 5, c.size, c.size, 3), randomTensor(1, 2, 43, 39, 3)
+		mustLoad(t, &ps, LoadOptions{Precision: F32, Trainable: true})
+		tape := NewTape(t.Context())
+		residual := randomTensor(2, 2, ceilDiv(43, c.stride), ceilDiv(39, c.stride), 5)
+		want := directConv(x, l, c.stride)
+		for i := range want {
+			want[i] = max(0, want[i]+residual.Data[i])
+		}
+		wantClose(t, fmt.Sprint(c), want, tape.ConvAdd(x, l.Then(ReLU), c.stride, residual).Data, 1e-5)
+		wantClose(t, fmt.Sprint(c, " tracked"), want, tape.ConvAdd(tape.Watch(x), l.Then(ReLU), c.stride, residual).Data, 1e-5)
+	}
+}
+
 func TestMaxPool(t *testing.T) {
 	tape := NewTape(t.Context())
 	x := tape.Watch(FromSlice([]float32{-9, -2, -2, -7, -8, -6, -4, -5, -3}, 1, 3, 3, 1))

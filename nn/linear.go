@@ -5,48 +5,46 @@ import "github.com/vitshield/vitshield/internal/kernel"
 // Linear is a dense layer. Weight is [out, in], or [out, ...] flattened as a convolution's is; Bias may be nil.
 type Linear struct {
 	Weight, Bias *Param
-	// Mask, if set, scales x·Wᵀ + b as Masked does, before any GELU or sum, while each block is in the cache.
+	// Mask, if set, scales x·Wᵀ + b as Masked does, before any sum or activation, while each block is in the cache.
 	Mask *Mask
+	// Activation comes last, in the same sweep over the output.
+	Activation Activation
+}
+
+// Then returns the layer with an activation.
+func (l Linear) Then(a Activation) Linear {
+	l.Activation = a
+	return l
 }
 
 type linearOp struct {
 	x, residual, weight, bias Tensor
-	beforeGELU                Tensor // set if the op ends in GELU
 	param                     *Param
 	mask                      *Mask
+	activation                *rowFunction
+	saved                     Tensor // for the activation's gradient
 }
 
 // Linear returns x·Wᵀ + b for x of shape [..., in].
-func (t *Tape) Linear(x Tensor, l Linear) Tensor { return t.linear(x, l, Tensor{}, false) }
+func (t *Tape) Linear(x Tensor, l Linear) Tensor { return t.LinearAdd(x, l, Tensor{}) }
 
-// LinearGELU returns GELU(Linear(x)) in one sweep over the output.
-func (t *Tape) LinearGELU(x Tensor, l Linear) Tensor { return t.linear(x, l, Tensor{}, true) }
+// LinearGELU is Linear for l.Then(GELU).
+func (t *Tape) LinearGELU(x Tensor, l Linear) Tensor { return t.Linear(x, l.Then(GELU)) }
 
-// LinearAdd returns Linear(x) + residual in one sweep over the output.
+// LinearAdd is Linear with a residual added before the activation, in one sweep over the output.
 func (t *Tape) LinearAdd(x Tensor, l Linear, residual Tensor) Tensor {
-	return t.linear(x, l, residual, false)
-}
-
-func (t *Tape) linear(x Tensor, l Linear, residual Tensor, gelu bool) Tensor {
-	out, in := l.Weight.rows(), l.Weight.cols()
-	mustFit(x.Dim(-1) == in, "Linear", x.shape, l.Weight.shape)
+	mustFit(x.Dim(-1) == l.Weight.cols(), "Linear", x.shape, l.Weight.shape)
 	o := hold(t, linearOp{x: x, residual: residual, weight: t.param(l.Weight), bias: t.param(l.Bias), param: l.Weight})
-	y := t.record(t.alloc(x.shape.with(-1, out)), o, x, residual, o.weight, o.bias)
-	m := matmul{Product: kernel.Product{W: &l.Weight.packed, Bias: o.bias.Data, C: y.matrix()}}
-	if residual.Data != nil {
-		mustFit(residual.shape == y.shape, "LinearAdd", y.shape, residual.shape)
-		m.Add = residual.matrix()
-	}
-	if l.Mask != nil && l.Mask.fits(t, y.shape) {
-		o.mask, m.mask, m.tokens = l.Mask, l.Mask, y.Dim(1)
-		m.Add, m.afterMask = kernel.Matrix{}, m.Add
-	}
-	if gelu {
-		m.gelu = m.C
-		if y.Tracked() {
-			o.beforeGELU = t.Keep(t.alloc(y.shape))
-			m.C = o.beforeGELU.matrix()
+	y := t.record(t.alloc(x.shape.with(-1, l.Weight.rows())), o, x, residual, o.weight, o.bias)
+	m := l.product(t, y, residual)
+	o.mask, o.activation = m.mask, m.activation
+	if o.activation != nil && y.Tracked() {
+		o.saved = y
+		if !o.activation.savesOutput {
+			o.saved = t.alloc(y.shape)
+			m.C = o.saved.matrix()
 		}
+		pin(o.saved)
 	}
 	if o.weight.Tracked() {
 		pin(x)
@@ -55,13 +53,30 @@ func (t *Tape) linear(x Tensor, l Linear, residual Tensor, gelu bool) Tensor {
 	return y
 }
 
+// product describes the layer's work, less its input.
+func (l Linear) product(t *Tape, y, residual Tensor) matmul {
+	m := matmul{
+		Product:    kernel.Product{W: &l.Weight.packed, Bias: t.param(l.Bias).Data, C: y.matrix()},
+		activation: activations[l.Activation].rows, activated: y.matrix(),
+	}
+	if residual.Data != nil {
+		mustFit(residual.shape == y.shape, "LinearAdd", y.shape, residual.shape)
+		m.Add = residual.matrix()
+	}
+	if l.Mask != nil && l.Mask.fits(t, y.shape) {
+		m.mask, m.tokens = l.Mask, y.Dim(1)
+		m.Add, m.afterMask = kernel.Matrix{}, m.Add
+	}
+	return m
+}
+
 func (o *linearOp) backward(t *Tape, grad []float32) {
-	t.passGradient(o.residual, grad)
-	if o.beforeGELU.Data != nil {
-		inner := t.alloc(o.beforeGELU.shape).Data
-		t.rowGradient(inner, o.beforeGELU, grad, geluRows)
+	if o.activation != nil {
+		inner := t.alloc(o.saved.shape).Data
+		t.rowGradient(inner, o.saved, grad, o.activation)
 		grad = inner
 	}
+	t.passGradient(o.residual, grad)
 	if o.mask != nil {
 		masked := t.Empty(len(grad)).Data
 		t.copyMasked(masked, grad, o.mask, o.x.Dim(1))

@@ -1,5 +1,7 @@
 package nn
 
+import "github.com/vitshield/vitshield/internal/kernel"
+
 type maxPoolOp struct {
 	windows
 	x, y     Tensor
@@ -18,18 +20,20 @@ func (t *Tape) MaxPool(x Tensor, size, stride int) Tensor {
 	return t.record(o.y, o, x)
 }
 
-func (o *maxPoolOp) poolRow(_ *worker, row, _ int) {
+// poolRow pools down whole rows first, and then across.
+func (o *maxPoolOp) poolRow(w *worker, row, _ int) {
 	_, y0, y1 := o.span(row%o.down, o.height)
+	tallest := w.matrix(0, o.width, o.channels)
+	copy(flat(tallest), o.pixels(o.x.Data, row/o.down, y0, 0, o.width))
+	for y := y0 + 1; y < y1; y++ {
+		kernel.Max(flat(tallest), flat(tallest), o.pixels(o.x.Data, row/o.down, y, 0, o.width))
+	}
 	for col := range o.across {
 		_, x0, x1 := o.span(col, o.width)
 		best := o.y.Data[(row*o.across+col)*o.channels:][:o.channels]
-		copy(best, o.pixels(o.x.Data, row/o.down, y0, x0, x0+1))
-		for y := y0; y < y1; y++ {
-			for x := x0; x < x1; x++ {
-				for c, v := range o.pixels(o.x.Data, row/o.down, y, x, x+1)[:len(best)] {
-					best[c] = max(best[c], v)
-				}
-			}
+		copy(best, tallest.Row(x0))
+		for x := x0 + 1; x < x1; x++ {
+			kernel.Max(best, best, tallest.Row(x))
 		}
 	}
 }

@@ -9,17 +9,11 @@ type rowFunction struct {
 	savesOutput bool // backward reads the output, not the input
 }
 
-var (
-	geluRows    = &rowFunction{forward: kernel.GELU, backward: kernel.GELUBack}
-	softmaxRows = &rowFunction{
-		forward:     func(dst, src kernel.Matrix) { kernel.Softmax(dst, src, 1) },
-		backward:    func(dst, probs, grad kernel.Matrix) { kernel.SoftmaxBack(dst, probs, grad, 1) },
-		savesOutput: true,
-	}
-)
-
-// GELU applies the exact (erf) Gaussian error linear unit.
-func (t *Tape) GELU(x Tensor) Tensor { return t.mapRows(x, geluRows) }
+var softmaxRows = &rowFunction{
+	forward:     func(dst, src kernel.Matrix) { kernel.Softmax(dst, src, 1) },
+	backward:    func(dst, probs, grad kernel.Matrix) { kernel.SoftmaxBack(dst, probs, grad, 1) },
+	savesOutput: true,
+}
 
 // Softmax normalises the last axis into probabilities.
 func (t *Tape) Softmax(x Tensor) Tensor { return t.mapRows(x, softmaxRows) }

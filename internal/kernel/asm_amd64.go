@@ -38,6 +38,21 @@ func geluAVX2(dst, src Matrix)
 func geluBackAVX2(dst, src, grad Matrix)
 
 //go:noescape
+func reluAVX2(dst, src Matrix)
+
+//go:noescape
+func reluBackAVX2(dst, src, grad Matrix)
+
+//go:noescape
+func swishAVX2(dst, src Matrix, a, b float32)
+
+//go:noescape
+func swishBackAVX2(dst, src, grad Matrix, a, b float32)
+
+//go:noescape
+func largerAVX2(dst, a, b []float32)
+
+//go:noescape
 func addAVX2(dst, a, b []float32)
 
 //go:noescape
@@ -71,6 +86,11 @@ var routinesAVX2 = vectorRoutines{
 	layerNormBack: layerNormBackAVX2,
 	gelu:          geluAVX2,
 	geluBack:      geluBackAVX2,
+	relu:          reluAVX2,
+	reluBack:      reluBackAVX2,
+	swish:         swishAVX2,
+	swishBack:     swishBackAVX2,
+	larger:        largerAVX2,
 	add:           addAVX2,
 	mul:           mulAVX2,
 	scale:         scaleAVX2,
@@ -150,6 +170,21 @@ func geluAVX512(dst, src Matrix)
 func geluBackAVX512(dst, src, grad Matrix)
 
 //go:noescape
+func reluAVX512(dst, src Matrix)
+
+//go:noescape
+func reluBackAVX512(dst, src, grad Matrix)
+
+//go:noescape
+func swishAVX512(dst, src Matrix, a, b float32)
+
+//go:noescape
+func swishBackAVX512(dst, src, grad Matrix, a, b float32)
+
+//go:noescape
+func largerAVX512(dst, a, b []float32)
+
+//go:noescape
 func addAVX512(dst, a, b []float32)
 
 //go:noescape
@@ -183,6 +218,11 @@ var routinesAVX512 = vectorRoutines{
 	layerNormBack: layerNormBackAVX512,
 	gelu:          geluAVX512,
 	geluBack:      geluBackAVX512,
+	relu:          reluAVX512,
+	reluBack:      reluBackAVX512,
+	swish:         swishAVX512,
+	swishBack:     swishBackAVX512,
+	larger:        largerAVX512,
 	add:           addAVX512,
 	mul:           mulAVX512,
 	scale:         scaleAVX512,

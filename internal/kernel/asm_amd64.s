@@ -906,11 +906,9 @@ vector3:
 	VFMADD213PS constants<>+416(SB), Y2, Y5
 	VFMADD213PS constants<>+448(SB), Y2, Y5
 	VMULPS Y5, Y3, Y2
-	VMOVUPS constants<>+736(SB), Y3
-	VSUBPS Y2, Y3, Y2
 	VMULPS Y0, Y0, Y3
-	VMOVUPS constants<>+768(SB), Y4
-	VFMADD213PS constants<>+800(SB), Y3, Y4
+	VMOVUPS constants<>+736(SB), Y4
+	VFMADD213PS constants<>+768(SB), Y3, Y4
 	VMOVUPS constants<>+256(SB), Y5
 	VMAXPS Y4, Y5, Y4
 	VADDPS constants<>+224(SB), Y4, Y5
@@ -924,10 +922,12 @@ vector3:
 	VFMADD213PS constants<>+416(SB), Y4, Y7
 	VFMADD213PS constants<>+448(SB), Y4, Y7
 	VMULPS Y7, Y5, Y4
+	VMOVUPS constants<>+800(SB), Y5
+	VSUBPS Y2, Y5, Y2
 	VFMADD231PS Y4, Y1, Y2
 	VANDPS constants<>+832(SB), Y0, Y5
 	VXORPS Y5, Y2, Y2
-	VADDPS constants<>+736(SB), Y2, Y2
+	VADDPS constants<>+800(SB), Y2, Y2
 	VMOVUPS 0(SI)(R8*1), Y6
 	VMULPS Y6, Y2, Y7
 	VMOVUPS Y7, 0(AX)(R8*1)
@@ -958,11 +958,9 @@ skip2:
 	VFMADD213PS constants<>+416(SB), Y2, Y5
 	VFMADD213PS constants<>+448(SB), Y2, Y5
 	VMULPS Y5, Y3, Y2
-	VMOVUPS constants<>+736(SB), Y3
-	VSUBPS Y2, Y3, Y2
 	VMULPS Y0, Y0, Y3
-	VMOVUPS constants<>+768(SB), Y4
-	VFMADD213PS constants<>+800(SB), Y3, Y4
+	VMOVUPS constants<>+736(SB), Y4
+	VFMADD213PS constants<>+768(SB), Y3, Y4
 	VMOVUPS constants<>+256(SB), Y5
 	VMAXPS Y4, Y5, Y4
 	VADDPS constants<>+224(SB), Y4, Y5
@@ -976,10 +974,12 @@ skip2:
 	VFMADD213PS constants<>+416(SB), Y4, Y7
 	VFMADD213PS constants<>+448(SB), Y4, Y7
 	VMULPS Y7, Y5, Y4
+	VMOVUPS constants<>+800(SB), Y5
+	VSUBPS Y2, Y5, Y2
 	VFMADD231PS Y4, Y1, Y2
 	VANDPS constants<>+832(SB), Y0, Y5
 	VXORPS Y5, Y2, Y2
-	VADDPS constants<>+736(SB), Y2, Y2
+	VADDPS constants<>+800(SB), Y2, Y2
 	VMASKMOVPS 0(SI)(R8*1), Y15, Y6
 	VMULPS Y6, Y2, Y7
 	VMASKMOVPS Y7, Y15, 0(AX)(R8*1)
@@ -990,6 +990,354 @@ skip4:
 	SUBQ $1, R11
 	CMPQ R11, $0
 	JGT loop1
+	VZEROUPPER
+	RET
+
+// func reluAVX2(dst, src Matrix)
+TEXT ·reluAVX2(SB), NOSPLIT, $0-96
+	VXORPS Y0, Y0, Y0
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ src_Cols+80(FP), DI
+	SHLQ $2, DI
+	MOVQ DI, R8
+	ANDQ $31, R8
+	SUBQ R8, DI
+	LEAQ masks<>+64(SB), R9
+	SUBQ R8, R9
+	VMOVUPS 0(R9), Y15
+	MOVQ src_Rows+72(FP), R9
+loop1:
+	MOVQ $0, SI
+	CMPQ DI, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(SI*1), Y1
+	VMAXPS Y1, Y0, Y2
+	VMOVUPS Y2, 0(AX)(SI*1)
+	ADDQ $32, SI
+	CMPQ SI, DI
+	JLT vector3
+skip2:
+	CMPQ R8, $0
+	JEQ skip4
+	VMASKMOVPS 0(CX)(SI*1), Y15, Y1
+	VMAXPS Y1, Y0, Y2
+	VMASKMOVPS Y2, Y15, 0(AX)(SI*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	SUBQ $1, R9
+	CMPQ R9, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func reluBackAVX2(dst, src, grad Matrix)
+TEXT ·reluBackAVX2(SB), NOSPLIT, $0-144
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ grad_Data_base+96(FP), SI
+	MOVQ grad_Stride+136(FP), DI
+	SHLQ $2, DI
+	MOVQ src_Cols+80(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $31, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Y15
+	MOVQ src_Rows+72(FP), R11
+loop1:
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(R8*1), Y0
+	VCVTDQ2PS Y0, Y0
+	VMAXPS constants<>+480(SB), Y0, Y0
+	VMINPS constants<>+448(SB), Y0, Y0
+	VMOVUPS 0(SI)(R8*1), Y1
+	VMULPS Y1, Y0, Y2
+	VMOVUPS Y2, 0(AX)(R8*1)
+	ADDQ $32, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMASKMOVPS 0(CX)(R8*1), Y15, Y0
+	VCVTDQ2PS Y0, Y0
+	VMAXPS constants<>+480(SB), Y0, Y0
+	VMINPS constants<>+448(SB), Y0, Y0
+	VMASKMOVPS 0(SI)(R8*1), Y15, Y1
+	VMULPS Y1, Y0, Y2
+	VMASKMOVPS Y2, Y15, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ DI, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func swishAVX2(dst, src Matrix, a, b float32)
+TEXT ·swishAVX2(SB), NOSPLIT, $0-104
+	VBROADCASTSS a+96(FP), Y0
+	VBROADCASTSS b+100(FP), Y1
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ src_Cols+80(FP), DI
+	SHLQ $2, DI
+	MOVQ DI, R8
+	ANDQ $31, R8
+	SUBQ R8, DI
+	LEAQ masks<>+64(SB), R9
+	SUBQ R8, R9
+	VMOVUPS 0(R9), Y15
+	MOVQ src_Rows+72(FP), R9
+loop1:
+	MOVQ $0, SI
+	CMPQ DI, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(SI*1), Y2
+	VANDPS constants<>+512(SB), Y2, Y3
+	VMOVUPS constants<>+864(SB), Y6
+	VMINPS Y3, Y6, Y5
+	VMULPS Y5, Y5, Y4
+	VMULPS Y1, Y4, Y4
+	VADDPS Y0, Y4, Y6
+	VMULPS Y6, Y5, Y5
+	VMULPS constants<>+896(SB), Y5, Y5
+	VMOVUPS constants<>+256(SB), Y6
+	VMAXPS Y5, Y6, Y5
+	VADDPS constants<>+224(SB), Y5, Y6
+	VSUBPS constants<>+224(SB), Y6, Y7
+	VSUBPS Y7, Y5, Y5
+	VPSLLD $23, Y6, Y6
+	VMOVUPS constants<>+288(SB), Y8
+	VFMADD213PS constants<>+320(SB), Y5, Y8
+	VFMADD213PS constants<>+352(SB), Y5, Y8
+	VFMADD213PS constants<>+384(SB), Y5, Y8
+	VFMADD213PS constants<>+416(SB), Y5, Y8
+	VFMADD213PS constants<>+448(SB), Y5, Y8
+	VMULPS Y8, Y6, Y5
+	VADDPS constants<>+448(SB), Y5, Y6
+	VDIVPS Y6, Y5, Y5
+	VMAXPS constants<>+480(SB), Y2, Y2
+	VFNMADD231PS Y5, Y3, Y2
+	VMOVUPS Y2, 0(AX)(SI*1)
+	ADDQ $32, SI
+	CMPQ SI, DI
+	JLT vector3
+skip2:
+	CMPQ R8, $0
+	JEQ skip4
+	VMASKMOVPS 0(CX)(SI*1), Y15, Y2
+	VANDPS constants<>+512(SB), Y2, Y3
+	VMOVUPS constants<>+864(SB), Y6
+	VMINPS Y3, Y6, Y5
+	VMULPS Y5, Y5, Y4
+	VMULPS Y1, Y4, Y4
+	VADDPS Y0, Y4, Y6
+	VMULPS Y6, Y5, Y5
+	VMULPS constants<>+896(SB), Y5, Y5
+	VMOVUPS constants<>+256(SB), Y6
+	VMAXPS Y5, Y6, Y5
+	VADDPS constants<>+224(SB), Y5, Y6
+	VSUBPS constants<>+224(SB), Y6, Y7
+	VSUBPS Y7, Y5, Y5
+	VPSLLD $23, Y6, Y6
+	VMOVUPS constants<>+288(SB), Y8
+	VFMADD213PS constants<>+320(SB), Y5, Y8
+	VFMADD213PS constants<>+352(SB), Y5, Y8
+	VFMADD213PS constants<>+384(SB), Y5, Y8
+	VFMADD213PS constants<>+416(SB), Y5, Y8
+	VFMADD213PS constants<>+448(SB), Y5, Y8
+	VMULPS Y8, Y6, Y5
+	VADDPS constants<>+448(SB), Y5, Y6
+	VDIVPS Y6, Y5, Y5
+	VMAXPS constants<>+480(SB), Y2, Y2
+	VFNMADD231PS Y5, Y3, Y2
+	VMASKMOVPS Y2, Y15, 0(AX)(SI*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	SUBQ $1, R9
+	CMPQ R9, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func swishBackAVX2(dst, src, grad Matrix, a, b float32)
+TEXT ·swishBackAVX2(SB), NOSPLIT, $0-152
+	VBROADCASTSS a+144(FP), Y0
+	VBROADCASTSS b+148(FP), Y1
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ grad_Data_base+96(FP), SI
+	MOVQ grad_Stride+136(FP), DI
+	SHLQ $2, DI
+	MOVQ src_Cols+80(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $31, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Y15
+	MOVQ src_Rows+72(FP), R11
+loop1:
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(R8*1), Y2
+	VANDPS constants<>+512(SB), Y2, Y3
+	VMOVUPS constants<>+864(SB), Y6
+	VMINPS Y3, Y6, Y5
+	VMULPS Y5, Y5, Y4
+	VMULPS Y1, Y4, Y4
+	VADDPS Y0, Y4, Y6
+	VMULPS Y6, Y5, Y5
+	VMULPS constants<>+896(SB), Y5, Y5
+	VMOVUPS constants<>+256(SB), Y6
+	VMAXPS Y5, Y6, Y5
+	VADDPS constants<>+224(SB), Y5, Y6
+	VSUBPS constants<>+224(SB), Y6, Y7
+	VSUBPS Y7, Y5, Y5
+	VPSLLD $23, Y6, Y6
+	VMOVUPS constants<>+288(SB), Y8
+	VFMADD213PS constants<>+320(SB), Y5, Y8
+	VFMADD213PS constants<>+352(SB), Y5, Y8
+	VFMADD213PS constants<>+384(SB), Y5, Y8
+	VFMADD213PS constants<>+416(SB), Y5, Y8
+	VFMADD213PS constants<>+448(SB), Y5, Y8
+	VMULPS Y8, Y6, Y5
+	VADDPS constants<>+448(SB), Y5, Y6
+	VDIVPS Y6, Y5, Y5
+	VMULPS constants<>+928(SB), Y4, Y4
+	VADDPS Y0, Y4, Y4
+	VMULPS Y5, Y4, Y4
+	VFNMADD231PS Y5, Y4, Y4
+	VMOVUPS constants<>+800(SB), Y6
+	VSUBPS Y5, Y6, Y5
+	VFMADD231PS Y4, Y3, Y5
+	VANDPS constants<>+832(SB), Y2, Y6
+	VXORPS Y6, Y5, Y5
+	VADDPS constants<>+800(SB), Y5, Y5
+	VMOVUPS 0(SI)(R8*1), Y7
+	VMULPS Y7, Y5, Y8
+	VMOVUPS Y8, 0(AX)(R8*1)
+	ADDQ $32, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMASKMOVPS 0(CX)(R8*1), Y15, Y2
+	VANDPS constants<>+512(SB), Y2, Y3
+	VMOVUPS constants<>+864(SB), Y6
+	VMINPS Y3, Y6, Y5
+	VMULPS Y5, Y5, Y4
+	VMULPS Y1, Y4, Y4
+	VADDPS Y0, Y4, Y6
+	VMULPS Y6, Y5, Y5
+	VMULPS constants<>+896(SB), Y5, Y5
+	VMOVUPS constants<>+256(SB), Y6
+	VMAXPS Y5, Y6, Y5
+	VADDPS constants<>+224(SB), Y5, Y6
+	VSUBPS constants<>+224(SB), Y6, Y7
+	VSUBPS Y7, Y5, Y5
+	VPSLLD $23, Y6, Y6
+	VMOVUPS constants<>+288(SB), Y8
+	VFMADD213PS constants<>+320(SB), Y5, Y8
+	VFMADD213PS constants<>+352(SB), Y5, Y8
+	VFMADD213PS constants<>+384(SB), Y5, Y8
+	VFMADD213PS constants<>+416(SB), Y5, Y8
+	VFMADD213PS constants<>+448(SB), Y5, Y8
+	VMULPS Y8, Y6, Y5
+	VADDPS constants<>+448(SB), Y5, Y6
+	VDIVPS Y6, Y5, Y5
+	VMULPS constants<>+928(SB), Y4, Y4
+	VADDPS Y0, Y4, Y4
+	VMULPS Y5, Y4, Y4
+	VFNMADD231PS Y5, Y4, Y4
+	VMOVUPS constants<>+800(SB), Y6
+	VSUBPS Y5, Y6, Y5
+	VFMADD231PS Y4, Y3, Y5
+	VANDPS constants<>+832(SB), Y2, Y6
+	VXORPS Y6, Y5, Y5
+	VADDPS constants<>+800(SB), Y5, Y5
+	VMASKMOVPS 0(SI)(R8*1), Y15, Y7
+	VMULPS Y7, Y5, Y8
+	VMASKMOVPS Y8, Y15, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ DI, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func largerAVX2(dst, a, b []float32)
+TEXT ·largerAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ dst_len+8(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $31, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Y15
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(DX*1), Y0
+	VMOVUPS 0(CX)(DX*1), Y1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VORPS Y3, Y2, Y4
+	VMOVUPS Y4, 0(AX)(DX*1)
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLT vector2
+skip1:
+	CMPQ DI, $0
+	JEQ skip3
+	VMASKMOVPS 0(BX)(DX*1), Y15, Y0
+	VMASKMOVPS 0(CX)(DX*1), Y15, Y1
+	VMAXPS Y1, Y0, Y2
+	VMAXPS Y0, Y1, Y3
+	VORPS Y3, Y2, Y4
+	VMASKMOVPS Y4, Y15, 0(AX)(DX*1)
+skip3:
 	VZEROUPPER
 	RET
 
@@ -1669,7 +2017,7 @@ loop1:
 
 // func multiplyInt8AVX2x16(job *stripJob)
 TEXT ·multiplyInt8AVX2x16(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+864(SB), Y15
+	VBROADCASTSS constants<>+960(SB), Y15
 	MOVQ job+0(FP), AX
 	MOVQ $0, BX
 	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
@@ -2361,7 +2709,7 @@ done2:
 
 // func peakInt8AVX2(words int)
 TEXT ·peakInt8AVX2(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+864(SB), Y15
+	VBROADCASTSS constants<>+960(SB), Y15
 	VXORPS Y12, Y12, Y12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -3901,10 +4249,9 @@ vector3:
 	VFMADD213PS Z17, Z2, Z5
 	VFMADD213PS Z16, Z2, Z5
 	VMULPS Z5, Z3, Z2
-	VSUBPS Z2, Z15, Z2
 	VMULPS Z0, Z0, Z3
-	VMOVUPS Z14, Z4
-	VFMADD213PS Z13, Z3, Z4
+	VMOVUPS Z15, Z4
+	VFMADD213PS Z14, Z3, Z4
 	VMAXPS Z4, Z22, Z4
 	VADDPS Z23, Z4, Z5
 	VSUBPS Z23, Z5, Z6
@@ -3917,10 +4264,11 @@ vector3:
 	VFMADD213PS Z17, Z4, Z7
 	VFMADD213PS Z16, Z4, Z7
 	VMULPS Z7, Z5, Z4
+	VSUBPS Z2, Z13, Z2
 	VFMADD231PS Z4, Z1, Z2
 	VANDPS Z12, Z0, Z5
 	VXORPS Z5, Z2, Z2
-	VADDPS Z15, Z2, Z2
+	VADDPS Z13, Z2, Z2
 	VMOVUPS 0(SI)(R8*1), Z6
 	VMULPS Z6, Z2, Z7
 	VMOVUPS Z7, 0(AX)(R8*1)
@@ -3950,10 +4298,9 @@ skip2:
 	VFMADD213PS Z17, Z2, Z5
 	VFMADD213PS Z16, Z2, Z5
 	VMULPS Z5, Z3, Z2
-	VSUBPS Z2, Z15, Z2
 	VMULPS Z0, Z0, Z3
-	VMOVUPS Z14, Z4
-	VFMADD213PS Z13, Z3, Z4
+	VMOVUPS Z15, Z4
+	VFMADD213PS Z14, Z3, Z4
 	VMAXPS Z4, Z22, Z4
 	VADDPS Z23, Z4, Z5
 	VSUBPS Z23, Z5, Z6
@@ -3966,10 +4313,11 @@ skip2:
 	VFMADD213PS Z17, Z4, Z7
 	VFMADD213PS Z16, Z4, Z7
 	VMULPS Z7, Z5, Z4
+	VSUBPS Z2, Z13, Z2
 	VFMADD231PS Z4, Z1, Z2
 	VANDPS Z12, Z0, Z5
 	VXORPS Z5, Z2, Z2
-	VADDPS Z15, Z2, Z2
+	VADDPS Z13, Z2, Z2
 	VMOVUPS.Z 0(SI)(R8*1), K1, Z6
 	VMULPS Z6, Z2, Z7
 	VMOVUPS Z7, K1, 0(AX)(R8*1)
@@ -3980,6 +4328,377 @@ skip4:
 	SUBQ $1, R11
 	CMPQ R11, $0
 	JGT loop1
+	VZEROUPPER
+	RET
+
+// func reluAVX512(dst, src Matrix)
+TEXT ·reluAVX512(SB), NOSPLIT, $0-96
+	VXORPS Z0, Z0, Z0
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ src_Cols+80(FP), DI
+	SHLQ $2, DI
+	MOVQ DI, R8
+	ANDQ $63, R8
+	SUBQ R8, DI
+	LEAQ masks<>+64(SB), R9
+	SUBQ R8, R9
+	VMOVUPS 0(R9), Z31
+	VPMOVD2M Z31, K1
+	MOVQ src_Rows+72(FP), R9
+loop1:
+	MOVQ $0, SI
+	CMPQ DI, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(SI*1), Z1
+	VMAXPS Z1, Z0, Z2
+	VMOVUPS Z2, 0(AX)(SI*1)
+	ADDQ $64, SI
+	CMPQ SI, DI
+	JLT vector3
+skip2:
+	CMPQ R8, $0
+	JEQ skip4
+	VMOVUPS.Z 0(CX)(SI*1), K1, Z1
+	VMAXPS Z1, Z0, Z2
+	VMOVUPS Z2, K1, 0(AX)(SI*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	SUBQ $1, R9
+	CMPQ R9, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func reluBackAVX512(dst, src, grad Matrix)
+TEXT ·reluBackAVX512(SB), NOSPLIT, $0-144
+	VBROADCASTSS constants<>+480(SB), Z30
+	VBROADCASTSS constants<>+448(SB), Z29
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ grad_Data_base+96(FP), SI
+	MOVQ grad_Stride+136(FP), DI
+	SHLQ $2, DI
+	MOVQ src_Cols+80(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $63, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Z31
+	VPMOVD2M Z31, K1
+	MOVQ src_Rows+72(FP), R11
+loop1:
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(R8*1), Z0
+	VCVTDQ2PS Z0, Z0
+	VMAXPS Z30, Z0, Z0
+	VMINPS Z29, Z0, Z0
+	VMOVUPS 0(SI)(R8*1), Z1
+	VMULPS Z1, Z0, Z2
+	VMOVUPS Z2, 0(AX)(R8*1)
+	ADDQ $64, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMOVUPS.Z 0(CX)(R8*1), K1, Z0
+	VCVTDQ2PS Z0, Z0
+	VMAXPS Z30, Z0, Z0
+	VMINPS Z29, Z0, Z0
+	VMOVUPS.Z 0(SI)(R8*1), K1, Z1
+	VMULPS Z1, Z0, Z2
+	VMOVUPS Z2, K1, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ DI, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func swishAVX512(dst, src Matrix, a, b float32)
+TEXT ·swishAVX512(SB), NOSPLIT, $0-104
+	VBROADCASTSS constants<>+512(SB), Z30
+	VBROADCASTSS constants<>+864(SB), Z29
+	VBROADCASTSS constants<>+896(SB), Z28
+	VBROADCASTSS constants<>+224(SB), Z27
+	VBROADCASTSS constants<>+256(SB), Z26
+	VBROADCASTSS constants<>+288(SB), Z25
+	VBROADCASTSS constants<>+320(SB), Z24
+	VBROADCASTSS constants<>+352(SB), Z23
+	VBROADCASTSS constants<>+384(SB), Z22
+	VBROADCASTSS constants<>+416(SB), Z21
+	VBROADCASTSS constants<>+448(SB), Z20
+	VBROADCASTSS constants<>+480(SB), Z19
+	VBROADCASTSS a+96(FP), Z0
+	VBROADCASTSS b+100(FP), Z1
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ src_Cols+80(FP), DI
+	SHLQ $2, DI
+	MOVQ DI, R8
+	ANDQ $63, R8
+	SUBQ R8, DI
+	LEAQ masks<>+64(SB), R9
+	SUBQ R8, R9
+	VMOVUPS 0(R9), Z31
+	VPMOVD2M Z31, K1
+	MOVQ src_Rows+72(FP), R9
+loop1:
+	MOVQ $0, SI
+	CMPQ DI, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(SI*1), Z2
+	VANDPS Z30, Z2, Z3
+	VMINPS Z3, Z29, Z5
+	VMULPS Z5, Z5, Z4
+	VMULPS Z1, Z4, Z4
+	VADDPS Z0, Z4, Z6
+	VMULPS Z6, Z5, Z5
+	VMULPS Z28, Z5, Z5
+	VMAXPS Z5, Z26, Z5
+	VADDPS Z27, Z5, Z6
+	VSUBPS Z27, Z6, Z7
+	VSUBPS Z7, Z5, Z5
+	VPSLLD $23, Z6, Z6
+	VMOVUPS Z25, Z8
+	VFMADD213PS Z24, Z5, Z8
+	VFMADD213PS Z23, Z5, Z8
+	VFMADD213PS Z22, Z5, Z8
+	VFMADD213PS Z21, Z5, Z8
+	VFMADD213PS Z20, Z5, Z8
+	VMULPS Z8, Z6, Z5
+	VADDPS Z20, Z5, Z6
+	VDIVPS Z6, Z5, Z5
+	VMAXPS Z19, Z2, Z2
+	VFNMADD231PS Z5, Z3, Z2
+	VMOVUPS Z2, 0(AX)(SI*1)
+	ADDQ $64, SI
+	CMPQ SI, DI
+	JLT vector3
+skip2:
+	CMPQ R8, $0
+	JEQ skip4
+	VMOVUPS.Z 0(CX)(SI*1), K1, Z2
+	VANDPS Z30, Z2, Z3
+	VMINPS Z3, Z29, Z5
+	VMULPS Z5, Z5, Z4
+	VMULPS Z1, Z4, Z4
+	VADDPS Z0, Z4, Z6
+	VMULPS Z6, Z5, Z5
+	VMULPS Z28, Z5, Z5
+	VMAXPS Z5, Z26, Z5
+	VADDPS Z27, Z5, Z6
+	VSUBPS Z27, Z6, Z7
+	VSUBPS Z7, Z5, Z5
+	VPSLLD $23, Z6, Z6
+	VMOVUPS Z25, Z8
+	VFMADD213PS Z24, Z5, Z8
+	VFMADD213PS Z23, Z5, Z8
+	VFMADD213PS Z22, Z5, Z8
+	VFMADD213PS Z21, Z5, Z8
+	VFMADD213PS Z20, Z5, Z8
+	VMULPS Z8, Z6, Z5
+	VADDPS Z20, Z5, Z6
+	VDIVPS Z6, Z5, Z5
+	VMAXPS Z19, Z2, Z2
+	VFNMADD231PS Z5, Z3, Z2
+	VMOVUPS Z2, K1, 0(AX)(SI*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	SUBQ $1, R9
+	CMPQ R9, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func swishBackAVX512(dst, src, grad Matrix, a, b float32)
+TEXT ·swishBackAVX512(SB), NOSPLIT, $0-152
+	VBROADCASTSS constants<>+512(SB), Z30
+	VBROADCASTSS constants<>+864(SB), Z29
+	VBROADCASTSS constants<>+896(SB), Z28
+	VBROADCASTSS constants<>+224(SB), Z27
+	VBROADCASTSS constants<>+256(SB), Z26
+	VBROADCASTSS constants<>+288(SB), Z25
+	VBROADCASTSS constants<>+320(SB), Z24
+	VBROADCASTSS constants<>+352(SB), Z23
+	VBROADCASTSS constants<>+384(SB), Z22
+	VBROADCASTSS constants<>+416(SB), Z21
+	VBROADCASTSS constants<>+448(SB), Z20
+	VBROADCASTSS constants<>+928(SB), Z19
+	VBROADCASTSS constants<>+800(SB), Z18
+	VBROADCASTSS constants<>+832(SB), Z17
+	VBROADCASTSS a+144(FP), Z0
+	VBROADCASTSS b+148(FP), Z1
+	MOVQ dst_Data_base+0(FP), AX
+	MOVQ dst_Stride+40(FP), BX
+	SHLQ $2, BX
+	MOVQ src_Data_base+48(FP), CX
+	MOVQ src_Stride+88(FP), DX
+	SHLQ $2, DX
+	MOVQ grad_Data_base+96(FP), SI
+	MOVQ grad_Stride+136(FP), DI
+	SHLQ $2, DI
+	MOVQ src_Cols+80(FP), R9
+	SHLQ $2, R9
+	MOVQ R9, R10
+	ANDQ $63, R10
+	SUBQ R10, R9
+	LEAQ masks<>+64(SB), R11
+	SUBQ R10, R11
+	VMOVUPS 0(R11), Z31
+	VPMOVD2M Z31, K1
+	MOVQ src_Rows+72(FP), R11
+loop1:
+	MOVQ $0, R8
+	CMPQ R9, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(CX)(R8*1), Z2
+	VANDPS Z30, Z2, Z3
+	VMINPS Z3, Z29, Z5
+	VMULPS Z5, Z5, Z4
+	VMULPS Z1, Z4, Z4
+	VADDPS Z0, Z4, Z6
+	VMULPS Z6, Z5, Z5
+	VMULPS Z28, Z5, Z5
+	VMAXPS Z5, Z26, Z5
+	VADDPS Z27, Z5, Z6
+	VSUBPS Z27, Z6, Z7
+	VSUBPS Z7, Z5, Z5
+	VPSLLD $23, Z6, Z6
+	VMOVUPS Z25, Z8
+	VFMADD213PS Z24, Z5, Z8
+	VFMADD213PS Z23, Z5, Z8
+	VFMADD213PS Z22, Z5, Z8
+	VFMADD213PS Z21, Z5, Z8
+	VFMADD213PS Z20, Z5, Z8
+	VMULPS Z8, Z6, Z5
+	VADDPS Z20, Z5, Z6
+	VDIVPS Z6, Z5, Z5
+	VMULPS Z19, Z4, Z4
+	VADDPS Z0, Z4, Z4
+	VMULPS Z5, Z4, Z4
+	VFNMADD231PS Z5, Z4, Z4
+	VSUBPS Z5, Z18, Z5
+	VFMADD231PS Z4, Z3, Z5
+	VANDPS Z17, Z2, Z6
+	VXORPS Z6, Z5, Z5
+	VADDPS Z18, Z5, Z5
+	VMOVUPS 0(SI)(R8*1), Z7
+	VMULPS Z7, Z5, Z8
+	VMOVUPS Z8, 0(AX)(R8*1)
+	ADDQ $64, R8
+	CMPQ R8, R9
+	JLT vector3
+skip2:
+	CMPQ R10, $0
+	JEQ skip4
+	VMOVUPS.Z 0(CX)(R8*1), K1, Z2
+	VANDPS Z30, Z2, Z3
+	VMINPS Z3, Z29, Z5
+	VMULPS Z5, Z5, Z4
+	VMULPS Z1, Z4, Z4
+	VADDPS Z0, Z4, Z6
+	VMULPS Z6, Z5, Z5
+	VMULPS Z28, Z5, Z5
+	VMAXPS Z5, Z26, Z5
+	VADDPS Z27, Z5, Z6
+	VSUBPS Z27, Z6, Z7
+	VSUBPS Z7, Z5, Z5
+	VPSLLD $23, Z6, Z6
+	VMOVUPS Z25, Z8
+	VFMADD213PS Z24, Z5, Z8
+	VFMADD213PS Z23, Z5, Z8
+	VFMADD213PS Z22, Z5, Z8
+	VFMADD213PS Z21, Z5, Z8
+	VFMADD213PS Z20, Z5, Z8
+	VMULPS Z8, Z6, Z5
+	VADDPS Z20, Z5, Z6
+	VDIVPS Z6, Z5, Z5
+	VMULPS Z19, Z4, Z4
+	VADDPS Z0, Z4, Z4
+	VMULPS Z5, Z4, Z4
+	VFNMADD231PS Z5, Z4, Z4
+	VSUBPS Z5, Z18, Z5
+	VFMADD231PS Z4, Z3, Z5
+	VANDPS Z17, Z2, Z6
+	VXORPS Z6, Z5, Z5
+	VADDPS Z18, Z5, Z5
+	VMOVUPS.Z 0(SI)(R8*1), K1, Z7
+	VMULPS Z7, Z5, Z8
+	VMOVUPS Z8, K1, 0(AX)(R8*1)
+skip4:
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ DI, SI
+	SUBQ $1, R11
+	CMPQ R11, $0
+	JGT loop1
+	VZEROUPPER
+	RET
+
+// func largerAVX512(dst, a, b []float32)
+TEXT ·largerAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ dst_len+8(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $63, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Z31
+	VPMOVD2M Z31, K1
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(DX*1), Z0
+	VMOVUPS 0(CX)(DX*1), Z1
+	VMAXPS Z1, Z0, Z2
+	VMAXPS Z0, Z1, Z3
+	VORPS Z3, Z2, Z4
+	VMOVUPS Z4, 0(AX)(DX*1)
+	ADDQ $64, DX
+	CMPQ DX, SI
+	JLT vector2
+skip1:
+	CMPQ DI, $0
+	JEQ skip3
+	VMOVUPS.Z 0(BX)(DX*1), K1, Z0
+	VMOVUPS.Z 0(CX)(DX*1), K1, Z1
+	VMAXPS Z1, Z0, Z2
+	VMAXPS Z0, Z1, Z3
+	VORPS Z3, Z2, Z4
+	VMOVUPS Z4, K1, 0(AX)(DX*1)
+skip3:
 	VZEROUPPER
 	RET
 
@@ -10858,27 +11577,39 @@ DATA constants<>+704(SB)/8, $0xbf800000bf800000
 DATA constants<>+712(SB)/8, $0xbf800000bf800000
 DATA constants<>+720(SB)/8, $0xbf800000bf800000
 DATA constants<>+728(SB)/8, $0xbf800000bf800000
-DATA constants<>+736(SB)/8, $0x3f0000003f000000
-DATA constants<>+744(SB)/8, $0x3f0000003f000000
-DATA constants<>+752(SB)/8, $0x3f0000003f000000
-DATA constants<>+760(SB)/8, $0x3f0000003f000000
-DATA constants<>+768(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+776(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+784(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+792(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+800(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+808(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+816(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+824(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+736(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+744(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+752(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+760(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+768(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+776(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+784(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+792(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+800(SB)/8, $0x3f0000003f000000
+DATA constants<>+808(SB)/8, $0x3f0000003f000000
+DATA constants<>+816(SB)/8, $0x3f0000003f000000
+DATA constants<>+824(SB)/8, $0x3f0000003f000000
 DATA constants<>+832(SB)/8, $0x8000000080000000
 DATA constants<>+840(SB)/8, $0x8000000080000000
 DATA constants<>+848(SB)/8, $0x8000000080000000
 DATA constants<>+856(SB)/8, $0x8000000080000000
-DATA constants<>+864(SB)/8, $0x0001000100010001
-DATA constants<>+872(SB)/8, $0x0001000100010001
-DATA constants<>+880(SB)/8, $0x0001000100010001
-DATA constants<>+888(SB)/8, $0x0001000100010001
-GLOBL constants<>(SB), RODATA|NOPTR, $896
+DATA constants<>+864(SB)/8, $0x4300000043000000
+DATA constants<>+872(SB)/8, $0x4300000043000000
+DATA constants<>+880(SB)/8, $0x4300000043000000
+DATA constants<>+888(SB)/8, $0x4300000043000000
+DATA constants<>+896(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+904(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+912(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+920(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+928(SB)/8, $0x4040000040400000
+DATA constants<>+936(SB)/8, $0x4040000040400000
+DATA constants<>+944(SB)/8, $0x4040000040400000
+DATA constants<>+952(SB)/8, $0x4040000040400000
+DATA constants<>+960(SB)/8, $0x0001000100010001
+DATA constants<>+968(SB)/8, $0x0001000100010001
+DATA constants<>+976(SB)/8, $0x0001000100010001
+DATA constants<>+984(SB)/8, $0x0001000100010001
+GLOBL constants<>(SB), RODATA|NOPTR, $992
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff

@@ -38,6 +38,21 @@ func geluNEON(dst, src Matrix)
 func geluBackNEON(dst, src, grad Matrix)
 
 //go:noescape
+func reluNEON(dst, src Matrix)
+
+//go:noescape
+func reluBackNEON(dst, src, grad Matrix)
+
+//go:noescape
+func swishNEON(dst, src Matrix, a, b float32)
+
+//go:noescape
+func swishBackNEON(dst, src, grad Matrix, a, b float32)
+
+//go:noescape
+func largerNEON(dst, a, b []float32)
+
+//go:noescape
 func addNEON(dst, a, b []float32)
 
 //go:noescape
@@ -71,6 +86,11 @@ var routinesNEON = vectorRoutines{
 	layerNormBack: layerNormBackNEON,
 	gelu:          geluNEON,
 	geluBack:      geluBackNEON,
+	relu:          reluNEON,
+	reluBack:      reluBackNEON,
+	swish:         swishNEON,
+	swishBack:     swishBackNEON,
+	larger:        largerNEON,
 	add:           addNEON,
 	mul:           mulNEON,
 	scale:         scaleNEON,

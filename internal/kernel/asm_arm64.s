@@ -1342,10 +1342,9 @@ vector3:
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	VMOV V6.B16, V5.B16
 	WORD $0x6e25dc62 // fmul v2.4s, v3.4s, v5.4s
-	WORD $0x4ea2d5e2 // fsub v2.4s, v15.4s, v2.4s
 	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
-	VMOV V14.B16, V4.B16
-	VMOV V13.B16, V5.B16
+	VMOV V15.B16, V4.B16
+	VMOV V14.B16, V5.B16
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	VMOV V5.B16, V4.B16
 	WORD $0x4e24f6c4 // fmax v4.4s, v22.4s, v4.4s
@@ -1370,10 +1369,11 @@ vector3:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	VMOV V8.B16, V7.B16
 	WORD $0x6e27dca4 // fmul v4.4s, v5.4s, v7.4s
+	WORD $0x4ea2d5a2 // fsub v2.4s, v13.4s, v2.4s
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
 	WORD $0x4e2c1c05 // and v5.16b, v0.16b, v12.16b
 	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
 	WORD $0x3ce66886 // ldr q6, [x4, x6]
 	WORD $0x6e26dc47 // fmul v7.4s, v2.4s, v6.4s
 	WORD $0x3ca66807 // str q7, [x0, x6]
@@ -1432,10 +1432,9 @@ moved5:
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	VMOV V6.B16, V5.B16
 	WORD $0x6e25dc62 // fmul v2.4s, v3.4s, v5.4s
-	WORD $0x4ea2d5e2 // fsub v2.4s, v15.4s, v2.4s
 	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
-	VMOV V14.B16, V4.B16
-	VMOV V13.B16, V5.B16
+	VMOV V15.B16, V4.B16
+	VMOV V14.B16, V5.B16
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	VMOV V5.B16, V4.B16
 	WORD $0x4e24f6c4 // fmax v4.4s, v22.4s, v4.4s
@@ -1460,10 +1459,11 @@ moved5:
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
 	VMOV V8.B16, V7.B16
 	WORD $0x6e27dca4 // fmul v4.4s, v5.4s, v7.4s
+	WORD $0x4ea2d5a2 // fsub v2.4s, v13.4s, v2.4s
 	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
 	WORD $0x4e2c1c05 // and v5.16b, v0.16b, v12.16b
 	WORD $0x6e251c42 // eor v2.16b, v2.16b, v5.16b
-	WORD $0x4e2fd442 // fadd v2.4s, v2.4s, v15.4s
+	WORD $0x4e2dd442 // fadd v2.4s, v2.4s, v13.4s
 	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
 	ADD R6, R4, R15
 	VLD1.P 4(R15), V6.S[0]
@@ -1491,6 +1491,551 @@ skip4:
 	SUB $1, R9
 	CMP $0, R9
 	BGT loop1
+	RET
+
+// func reluNEON(dst, src Matrix)
+TEXT ·reluNEON(SB), NOSPLIT, $0-96
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	MOVD dst_Data_base+0(FP), R0
+	MOVD dst_Stride+40(FP), R1
+	LSL $2, R1
+	MOVD src_Data_base+48(FP), R2
+	MOVD src_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD src_Cols+80(FP), R5
+	LSL $2, R5
+	MOVD R5, R6
+	AND $15, R6
+	SUB R6, R5
+	MOVD $masks<>+64(SB), R15
+	SUB R6, R15
+	FMOVQ 0(R15), F31
+	MOVD src_Rows+72(FP), R7
+loop1:
+	MOVD $0, R4
+	CMP $0, R5
+	BEQ skip2
+vector3:
+	WORD $0x3ce46841 // ldr q1, [x2, x4]
+	WORD $0x4e21f402 // fmax v2.4s, v0.4s, v1.4s
+	WORD $0x3ca46802 // str q2, [x0, x4]
+	ADD $16, R4
+	CMP R5, R4
+	BLT vector3
+skip2:
+	CMP $0, R6
+	BEQ skip4
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R4, R2, R15
+	VLD1.P 4(R15), V1.S[0]
+	CMP $4, R6
+	BEQ moved5
+	VLD1.P 4(R15), V1.S[1]
+	CMP $8, R6
+	BEQ moved5
+	VLD1.P 4(R15), V1.S[2]
+moved5:
+	WORD $0x4e21f402 // fmax v2.4s, v0.4s, v1.4s
+	ADD R4, R0, R15
+	VST1.P V2.S[0], 4(R15)
+	CMP $4, R6
+	BEQ moved6
+	VST1.P V2.S[1], 4(R15)
+	CMP $8, R6
+	BEQ moved6
+	VST1.P V2.S[2], 4(R15)
+moved6:
+skip4:
+	ADD R1, R0
+	ADD R3, R2
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop1
+	RET
+
+// func reluBackNEON(dst, src, grad Matrix)
+TEXT ·reluBackNEON(SB), NOSPLIT, $0-144
+	MOVD $constants<>+448(SB), R15
+	VLD1R (R15), [V30.S4]
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V29.S4]
+	MOVD dst_Data_base+0(FP), R0
+	MOVD dst_Stride+40(FP), R1
+	LSL $2, R1
+	MOVD src_Data_base+48(FP), R2
+	MOVD src_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD grad_Data_base+96(FP), R4
+	MOVD grad_Stride+136(FP), R5
+	LSL $2, R5
+	MOVD src_Cols+80(FP), R7
+	LSL $2, R7
+	MOVD R7, R8
+	AND $15, R8
+	SUB R8, R7
+	MOVD $masks<>+64(SB), R15
+	SUB R8, R15
+	FMOVQ 0(R15), F31
+	MOVD src_Rows+72(FP), R9
+loop1:
+	MOVD $0, R6
+	CMP $0, R7
+	BEQ skip2
+vector3:
+	WORD $0x3ce66840 // ldr q0, [x2, x6]
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e3ef400 // fmax v0.4s, v0.4s, v30.4s
+	WORD $0x4ebdf400 // fmin v0.4s, v0.4s, v29.4s
+	WORD $0x3ce66881 // ldr q1, [x4, x6]
+	WORD $0x6e21dc02 // fmul v2.4s, v0.4s, v1.4s
+	WORD $0x3ca66802 // str q2, [x0, x6]
+	ADD $16, R6
+	CMP R7, R6
+	BLT vector3
+skip2:
+	CMP $0, R8
+	BEQ skip4
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	ADD R6, R2, R15
+	VLD1.P 4(R15), V0.S[0]
+	CMP $4, R8
+	BEQ moved5
+	VLD1.P 4(R15), V0.S[1]
+	CMP $8, R8
+	BEQ moved5
+	VLD1.P 4(R15), V0.S[2]
+moved5:
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e3ef400 // fmax v0.4s, v0.4s, v30.4s
+	WORD $0x4ebdf400 // fmin v0.4s, v0.4s, v29.4s
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R6, R4, R15
+	VLD1.P 4(R15), V1.S[0]
+	CMP $4, R8
+	BEQ moved6
+	VLD1.P 4(R15), V1.S[1]
+	CMP $8, R8
+	BEQ moved6
+	VLD1.P 4(R15), V1.S[2]
+moved6:
+	WORD $0x6e21dc02 // fmul v2.4s, v0.4s, v1.4s
+	ADD R6, R0, R15
+	VST1.P V2.S[0], 4(R15)
+	CMP $4, R8
+	BEQ moved7
+	VST1.P V2.S[1], 4(R15)
+	CMP $8, R8
+	BEQ moved7
+	VST1.P V2.S[2], 4(R15)
+moved7:
+skip4:
+	ADD R1, R0
+	ADD R3, R2
+	ADD R5, R4
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop1
+	RET
+
+// func swishNEON(dst, src Matrix, a, b float32)
+TEXT ·swishNEON(SB), NOSPLIT, $0-104
+	MOVD $constants<>+480(SB), R15
+	VLD1R (R15), [V30.S4]
+	MOVD $constants<>+832(SB), R15
+	VLD1R (R15), [V29.S4]
+	MOVD $constants<>+864(SB), R15
+	VLD1R (R15), [V28.S4]
+	MOVD $constants<>+192(SB), R15
+	VLD1R (R15), [V27.S4]
+	MOVD $constants<>+224(SB), R15
+	VLD1R (R15), [V26.S4]
+	MOVD $constants<>+256(SB), R15
+	VLD1R (R15), [V25.S4]
+	MOVD $constants<>+288(SB), R15
+	VLD1R (R15), [V24.S4]
+	MOVD $constants<>+320(SB), R15
+	VLD1R (R15), [V23.S4]
+	MOVD $constants<>+352(SB), R15
+	VLD1R (R15), [V22.S4]
+	MOVD $constants<>+384(SB), R15
+	VLD1R (R15), [V21.S4]
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V20.S4]
+	MOVD $constants<>+448(SB), R15
+	VLD1R (R15), [V19.S4]
+	MOVD $a+96(FP), R15
+	VLD1R (R15), [V0.S4]
+	MOVD $b+100(FP), R15
+	VLD1R (R15), [V1.S4]
+	MOVD dst_Data_base+0(FP), R0
+	MOVD dst_Stride+40(FP), R1
+	LSL $2, R1
+	MOVD src_Data_base+48(FP), R2
+	MOVD src_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD src_Cols+80(FP), R5
+	LSL $2, R5
+	MOVD R5, R6
+	AND $15, R6
+	SUB R6, R5
+	MOVD $masks<>+64(SB), R15
+	SUB R6, R15
+	FMOVQ 0(R15), F31
+	MOVD src_Rows+72(FP), R7
+loop1:
+	MOVD $0, R4
+	CMP $0, R5
+	BEQ skip2
+vector3:
+	WORD $0x3ce46842 // ldr q2, [x2, x4]
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4ea3f7a5 // fmin v5.4s, v29.4s, v3.4s
+	WORD $0x6e25dca4 // fmul v4.4s, v5.4s, v5.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e20d486 // fadd v6.4s, v4.4s, v0.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x6e3cdca5 // fmul v5.4s, v5.4s, v28.4s
+	WORD $0x4e25f745 // fmax v5.4s, v26.4s, v5.4s
+	WORD $0x4e3bd4a6 // fadd v6.4s, v5.4s, v27.4s
+	WORD $0x4ebbd4c7 // fsub v7.4s, v6.4s, v27.4s
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	VSHL $23, V6.S4, V6.S4
+	VMOV V25.B16, V8.B16
+	VMOV V24.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V23.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V22.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V21.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	WORD $0x6e28dcc5 // fmul v5.4s, v6.4s, v8.4s
+	WORD $0x4e34d4a6 // fadd v6.4s, v5.4s, v20.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	WORD $0x4e33f442 // fmax v2.4s, v2.4s, v19.4s
+	WORD $0x4ea5cc62 // fmls v2.4s, v3.4s, v5.4s
+	WORD $0x3ca46802 // str q2, [x0, x4]
+	ADD $16, R4
+	CMP R5, R4
+	BLT vector3
+skip2:
+	CMP $0, R6
+	BEQ skip4
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	ADD R4, R2, R15
+	VLD1.P 4(R15), V2.S[0]
+	CMP $4, R6
+	BEQ moved5
+	VLD1.P 4(R15), V2.S[1]
+	CMP $8, R6
+	BEQ moved5
+	VLD1.P 4(R15), V2.S[2]
+moved5:
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4ea3f7a5 // fmin v5.4s, v29.4s, v3.4s
+	WORD $0x6e25dca4 // fmul v4.4s, v5.4s, v5.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e20d486 // fadd v6.4s, v4.4s, v0.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x6e3cdca5 // fmul v5.4s, v5.4s, v28.4s
+	WORD $0x4e25f745 // fmax v5.4s, v26.4s, v5.4s
+	WORD $0x4e3bd4a6 // fadd v6.4s, v5.4s, v27.4s
+	WORD $0x4ebbd4c7 // fsub v7.4s, v6.4s, v27.4s
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	VSHL $23, V6.S4, V6.S4
+	VMOV V25.B16, V8.B16
+	VMOV V24.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V23.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V22.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V21.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	WORD $0x6e28dcc5 // fmul v5.4s, v6.4s, v8.4s
+	WORD $0x4e34d4a6 // fadd v6.4s, v5.4s, v20.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	WORD $0x4e33f442 // fmax v2.4s, v2.4s, v19.4s
+	WORD $0x4ea5cc62 // fmls v2.4s, v3.4s, v5.4s
+	ADD R4, R0, R15
+	VST1.P V2.S[0], 4(R15)
+	CMP $4, R6
+	BEQ moved6
+	VST1.P V2.S[1], 4(R15)
+	CMP $8, R6
+	BEQ moved6
+	VST1.P V2.S[2], 4(R15)
+moved6:
+skip4:
+	ADD R1, R0
+	ADD R3, R2
+	SUB $1, R7
+	CMP $0, R7
+	BGT loop1
+	RET
+
+// func swishBackNEON(dst, src, grad Matrix, a, b float32)
+TEXT ·swishBackNEON(SB), NOSPLIT, $0-152
+	MOVD $constants<>+480(SB), R15
+	VLD1R (R15), [V30.S4]
+	MOVD $constants<>+832(SB), R15
+	VLD1R (R15), [V29.S4]
+	MOVD $constants<>+864(SB), R15
+	VLD1R (R15), [V28.S4]
+	MOVD $constants<>+192(SB), R15
+	VLD1R (R15), [V27.S4]
+	MOVD $constants<>+224(SB), R15
+	VLD1R (R15), [V26.S4]
+	MOVD $constants<>+256(SB), R15
+	VLD1R (R15), [V25.S4]
+	MOVD $constants<>+288(SB), R15
+	VLD1R (R15), [V24.S4]
+	MOVD $constants<>+320(SB), R15
+	VLD1R (R15), [V23.S4]
+	MOVD $constants<>+352(SB), R15
+	VLD1R (R15), [V22.S4]
+	MOVD $constants<>+384(SB), R15
+	VLD1R (R15), [V21.S4]
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V20.S4]
+	MOVD $constants<>+896(SB), R15
+	VLD1R (R15), [V19.S4]
+	MOVD $constants<>+768(SB), R15
+	VLD1R (R15), [V18.S4]
+	MOVD $constants<>+800(SB), R15
+	VLD1R (R15), [V17.S4]
+	MOVD $a+144(FP), R15
+	VLD1R (R15), [V0.S4]
+	MOVD $b+148(FP), R15
+	VLD1R (R15), [V1.S4]
+	MOVD dst_Data_base+0(FP), R0
+	MOVD dst_Stride+40(FP), R1
+	LSL $2, R1
+	MOVD src_Data_base+48(FP), R2
+	MOVD src_Stride+88(FP), R3
+	LSL $2, R3
+	MOVD grad_Data_base+96(FP), R4
+	MOVD grad_Stride+136(FP), R5
+	LSL $2, R5
+	MOVD src_Cols+80(FP), R7
+	LSL $2, R7
+	MOVD R7, R8
+	AND $15, R8
+	SUB R8, R7
+	MOVD $masks<>+64(SB), R15
+	SUB R8, R15
+	FMOVQ 0(R15), F31
+	MOVD src_Rows+72(FP), R9
+loop1:
+	MOVD $0, R6
+	CMP $0, R7
+	BEQ skip2
+vector3:
+	WORD $0x3ce66842 // ldr q2, [x2, x6]
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4ea3f7a5 // fmin v5.4s, v29.4s, v3.4s
+	WORD $0x6e25dca4 // fmul v4.4s, v5.4s, v5.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e20d486 // fadd v6.4s, v4.4s, v0.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x6e3cdca5 // fmul v5.4s, v5.4s, v28.4s
+	WORD $0x4e25f745 // fmax v5.4s, v26.4s, v5.4s
+	WORD $0x4e3bd4a6 // fadd v6.4s, v5.4s, v27.4s
+	WORD $0x4ebbd4c7 // fsub v7.4s, v6.4s, v27.4s
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	VSHL $23, V6.S4, V6.S4
+	VMOV V25.B16, V8.B16
+	VMOV V24.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V23.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V22.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V21.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	WORD $0x6e28dcc5 // fmul v5.4s, v6.4s, v8.4s
+	WORD $0x4e34d4a6 // fadd v6.4s, v5.4s, v20.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4ea5cc84 // fmls v4.4s, v4.4s, v5.4s
+	WORD $0x4ea5d645 // fsub v5.4s, v18.4s, v5.4s
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	WORD $0x4e311c46 // and v6.16b, v2.16b, v17.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	WORD $0x3ce66887 // ldr q7, [x4, x6]
+	WORD $0x6e27dca8 // fmul v8.4s, v5.4s, v7.4s
+	WORD $0x3ca66808 // str q8, [x0, x6]
+	ADD $16, R6
+	CMP R7, R6
+	BLT vector3
+skip2:
+	CMP $0, R8
+	BEQ skip4
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	ADD R6, R2, R15
+	VLD1.P 4(R15), V2.S[0]
+	CMP $4, R8
+	BEQ moved5
+	VLD1.P 4(R15), V2.S[1]
+	CMP $8, R8
+	BEQ moved5
+	VLD1.P 4(R15), V2.S[2]
+moved5:
+	WORD $0x4e3e1c43 // and v3.16b, v2.16b, v30.16b
+	WORD $0x4ea3f7a5 // fmin v5.4s, v29.4s, v3.4s
+	WORD $0x6e25dca4 // fmul v4.4s, v5.4s, v5.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e20d486 // fadd v6.4s, v4.4s, v0.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x6e3cdca5 // fmul v5.4s, v5.4s, v28.4s
+	WORD $0x4e25f745 // fmax v5.4s, v26.4s, v5.4s
+	WORD $0x4e3bd4a6 // fadd v6.4s, v5.4s, v27.4s
+	WORD $0x4ebbd4c7 // fsub v7.4s, v6.4s, v27.4s
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	VSHL $23, V6.S4, V6.S4
+	VMOV V25.B16, V8.B16
+	VMOV V24.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V23.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V22.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V21.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	VMOV V20.B16, V9.B16
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	VMOV V9.B16, V8.B16
+	WORD $0x6e28dcc5 // fmul v5.4s, v6.4s, v8.4s
+	WORD $0x4e34d4a6 // fadd v6.4s, v5.4s, v20.4s
+	WORD $0x6e26fca5 // fdiv v5.4s, v5.4s, v6.4s
+	WORD $0x6e33dc84 // fmul v4.4s, v4.4s, v19.4s
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4ea5cc84 // fmls v4.4s, v4.4s, v5.4s
+	WORD $0x4ea5d645 // fsub v5.4s, v18.4s, v5.4s
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	WORD $0x4e311c46 // and v6.16b, v2.16b, v17.16b
+	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
+	WORD $0x4e32d4a5 // fadd v5.4s, v5.4s, v18.4s
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
+	ADD R6, R4, R15
+	VLD1.P 4(R15), V7.S[0]
+	CMP $4, R8
+	BEQ moved6
+	VLD1.P 4(R15), V7.S[1]
+	CMP $8, R8
+	BEQ moved6
+	VLD1.P 4(R15), V7.S[2]
+moved6:
+	WORD $0x6e27dca8 // fmul v8.4s, v5.4s, v7.4s
+	ADD R6, R0, R15
+	VST1.P V8.S[0], 4(R15)
+	CMP $4, R8
+	BEQ moved7
+	VST1.P V8.S[1], 4(R15)
+	CMP $8, R8
+	BEQ moved7
+	VST1.P V8.S[2], 4(R15)
+moved7:
+skip4:
+	ADD R1, R0
+	ADD R3, R2
+	ADD R5, R4
+	SUB $1, R9
+	CMP $0, R9
+	BGT loop1
+	RET
+
+// func largerNEON(dst, a, b []float32)
+TEXT ·largerNEON(SB), NOSPLIT, $0-72
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD b_base+48(FP), R2
+	MOVD dst_len+8(FP), R4
+	LSL $2, R4
+	MOVD R4, R5
+	AND $15, R5
+	SUB R5, R4
+	MOVD $masks<>+64(SB), R15
+	SUB R5, R15
+	FMOVQ 0(R15), F31
+	MOVD $0, R3
+	CMP $0, R4
+	BEQ skip1
+vector2:
+	WORD $0x3ce36820 // ldr q0, [x1, x3]
+	WORD $0x3ce36841 // ldr q1, [x2, x3]
+	WORD $0x4e21f402 // fmax v2.4s, v0.4s, v1.4s
+	WORD $0x4e20f423 // fmax v3.4s, v1.4s, v0.4s
+	WORD $0x4ea31c44 // orr v4.16b, v2.16b, v3.16b
+	WORD $0x3ca36804 // str q4, [x0, x3]
+	ADD $16, R3
+	CMP R4, R3
+	BLT vector2
+skip1:
+	CMP $0, R5
+	BEQ skip3
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	ADD R3, R1, R15
+	VLD1.P 4(R15), V0.S[0]
+	CMP $4, R5
+	BEQ moved4
+	VLD1.P 4(R15), V0.S[1]
+	CMP $8, R5
+	BEQ moved4
+	VLD1.P 4(R15), V0.S[2]
+moved4:
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R3, R2, R15
+	VLD1.P 4(R15), V1.S[0]
+	CMP $4, R5
+	BEQ moved5
+	VLD1.P 4(R15), V1.S[1]
+	CMP $8, R5
+	BEQ moved5
+	VLD1.P 4(R15), V1.S[2]
+moved5:
+	WORD $0x4e21f402 // fmax v2.4s, v0.4s, v1.4s
+	WORD $0x4e20f423 // fmax v3.4s, v1.4s, v0.4s
+	WORD $0x4ea31c44 // orr v4.16b, v2.16b, v3.16b
+	ADD R3, R0, R15
+	VST1.P V4.S[0], 4(R15)
+	CMP $4, R5
+	BEQ moved6
+	VST1.P V4.S[1], 4(R15)
+	CMP $8, R5
+	BEQ moved6
+	VST1.P V4.S[2], 4(R15)
+moved6:
+skip3:
 	RET
 
 // func addNEON(dst, a, b []float32)
@@ -3854,23 +4399,35 @@ DATA constants<>+672(SB)/8, $0xbf800000bf800000
 DATA constants<>+680(SB)/8, $0xbf800000bf800000
 DATA constants<>+688(SB)/8, $0xbf800000bf800000
 DATA constants<>+696(SB)/8, $0xbf800000bf800000
-DATA constants<>+704(SB)/8, $0x3f0000003f000000
-DATA constants<>+712(SB)/8, $0x3f0000003f000000
-DATA constants<>+720(SB)/8, $0x3f0000003f000000
-DATA constants<>+728(SB)/8, $0x3f0000003f000000
-DATA constants<>+736(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+744(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+752(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+760(SB)/8, $0xbf38aa3bbf38aa3b
-DATA constants<>+768(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+776(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+784(SB)/8, $0xbfa9b21dbfa9b21d
-DATA constants<>+792(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+704(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+712(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+720(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+728(SB)/8, $0xbf38aa3bbf38aa3b
+DATA constants<>+736(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+744(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+752(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+760(SB)/8, $0xbfa9b21dbfa9b21d
+DATA constants<>+768(SB)/8, $0x3f0000003f000000
+DATA constants<>+776(SB)/8, $0x3f0000003f000000
+DATA constants<>+784(SB)/8, $0x3f0000003f000000
+DATA constants<>+792(SB)/8, $0x3f0000003f000000
 DATA constants<>+800(SB)/8, $0x8000000080000000
 DATA constants<>+808(SB)/8, $0x8000000080000000
 DATA constants<>+816(SB)/8, $0x8000000080000000
 DATA constants<>+824(SB)/8, $0x8000000080000000
-GLOBL constants<>(SB), RODATA|NOPTR, $832
+DATA constants<>+832(SB)/8, $0x4300000043000000
+DATA constants<>+840(SB)/8, $0x4300000043000000
+DATA constants<>+848(SB)/8, $0x4300000043000000
+DATA constants<>+856(SB)/8, $0x4300000043000000
+DATA constants<>+864(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+872(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+880(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+888(SB)/8, $0xbfb8aa3bbfb8aa3b
+DATA constants<>+896(SB)/8, $0x4040000040400000
+DATA constants<>+904(SB)/8, $0x4040000040400000
+DATA constants<>+912(SB)/8, $0x4040000040400000
+DATA constants<>+920(SB)/8, $0x4040000040400000
+GLOBL constants<>(SB), RODATA|NOPTR, $928
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff

@@ -44,6 +44,11 @@ type vectorRoutines struct {
 	layerNormBack func(dst, src, grad Matrix, gain []float32, eps float32)
 	gelu          func(dst, src Matrix)
 	geluBack      func(dst, src, grad Matrix)
+	relu          func(dst, src Matrix)
+	reluBack      func(dst, src, grad Matrix)
+	swish         func(dst, src Matrix, a, b float32)
+	swishBack     func(dst, src, grad Matrix, a, b float32)
+	larger        func(dst, a, b []float32)
 	add, mul      func(dst, a, b []float32)
 	scale, axpy   func(dst, x []float32, a float32)
 	dot           func(a, b []float32) float32

@@ -17,6 +17,7 @@ var portable = path{
 		softmax: softmaxGo, softmaxBack: softmaxBackGo,
 		layerNorm: layerNormGo, layerNormBack: layerNormBackGo,
 		gelu: geluGo, geluBack: geluBackGo,
+		relu: reluGo, reluBack: reluBackGo, swish: swishGo, swishBack: swishBackGo, larger: largerGo,
 		scaleWhere: scaleWhereGo, scaleWhereAdd: scaleWhereGo,
 		add: addGo, mul: mulGo, scale: scaleGo, axpy: axpyGo, dot: dotGo,
 	},

@@ -24,6 +24,11 @@ func (file *file) vectorRoutines(t target) {
 		{"layerNormBack(dst, src, grad Matrix, gain []float32, eps float32)", layerNormBack},
 		{"gelu(dst, src Matrix)", gelu},
 		{"geluBack(dst, src, grad Matrix)", geluBack},
+		{"relu(dst, src Matrix)", relu},
+		{"reluBack(dst, src, grad Matrix)", reluBack},
+		{"swish(dst, src Matrix, a, b float32)", swish},
+		{"swishBack(dst, src, grad Matrix, a, b float32)", swishBack},
+		{"larger(dst, a, b []float32)", larger},
 		{"add(dst, a, b []float32)", func(f *function) { combine(f, add) }},
 		{"mul(dst, a, b []float32)", func(f *function) { combine(f, mul) }},
 		{"scale(dst, x []float32, a float32)", func(f *function) { scale(f, mul) }},
@@ -230,46 +235,12 @@ func layerNormBack(f *function) {
 	})
 }
 
-const signBit = 1 << 31
-
-// normalTail returns |x| and Φ(-|x|). The polynomial is the minimax fit to the
-// tail's base-2 logarithm, weighted for an error of 7e-7 in Φ and in GELU. It
-// falls without end, so the tail reaches 0 with no clamp.
-func (f *function) normalTail(x vec) (size, tail vec) {
-	size = f.result(and, x, f.constant(signBit-1))
-	tail = f.polynomial(size, -1, -1.15107016, -0.459368184, -0.0523880648, 0.00730067968, -0.000502870796)
-	f.exp2(tail)
-	return size, tail
-}
-
-// gelu computes max(x, 0) - |x|Φ(-|x|).
-func gelu(f *function) {
-	dst, src := f.matrix("dst"), f.matrix("src")
-	f.eachRow("src", []cursor{dst, src}, func() {
-		f.eachVector(func() {
-			x := f.read(src.row)
-			size, tail := f.normalTail(x)
-			f.apply(maximum, x, f.float(0))
-			f.binary(mulSub, x, size, tail)
-			f.write(dst.row, x)
-		})
-	})
-}
-
-// geluBack uses the slope 1/2 + sign(x)(1/2 - Φ(-|x|) + |x|φ(x)).
-func geluBack(f *function) {
-	dst, src, grad := f.matrix("dst"), f.matrix("src"), f.matrix("grad")
-	f.eachRow("src", []cursor{dst, src, grad}, func() {
-		f.eachVector(func() {
-			x := f.read(src.row)
-			size, slope := f.normalTail(x)
-			f.binary(sub, slope, f.float(0.5), slope)
-			density := f.polynomial(f.result(mul, x, x), -math.Log2(2*math.Pi)/2, -math.Log2E/2)
-			f.exp2(density)
-			f.binary(mulAdd, slope, size, density)
-			f.apply(xor, slope, f.result(and, x, f.constant(signBit)))
-			f.apply(add, slope, f.float(0.5))
-			f.write(dst.row, f.result(mul, slope, f.read(grad.row)))
-		})
+// larger takes both orders of the operands, which agree unless one is NaN, so that a NaN in either is kept.
+func larger(f *function) {
+	dst, a, b := f.slice("dst"), f.slice("a"), f.slice("b")
+	f.setWidth("dst_len")
+	f.eachVector(func() {
+		x, y := f.read(a), f.read(b)
+		f.write(dst, f.result(or, f.result(maximum, x, y), f.result(maximum, y, x)))
 	})
 }
