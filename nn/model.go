@@ -1,11 +1,7 @@
 package nn
 
 import (
-	"errors"
 	"image"
-	"math"
-	"slices"
-	"strconv"
 
 	"github.com/vitshield/vitshield/pixels"
 )
@@ -30,6 +26,8 @@ type Info struct {
 	Preprocess pixels.Preprocess
 	// Classes holds the name of each logit, and is empty for a headless backbone. Don't change it.
 	Classes []string
+	// MultiLabel means that each class has its own probability, the sigmoid of its logit, so that they need not sum to one.
+	MultiLabel bool
 
 	// Layers counts the blocks, and Sites the kinds of activation that they tap.
 	Layers int
@@ -37,7 +35,8 @@ type Info struct {
 	// ReadOnly means that a hook can read the sites but not change them, as when another runtime serves the model.
 	ReadOnly bool
 
-	// Tokens is the layout of a transformer's sequence, and is zero for other models.
+	// Tokens is the layout of a transformer's sequence, and is zero for other models. That includes Swin, whose
+	// sequence shortens from stage to stage.
 	Tokens Tokens
 	// Head gives access to the layers after the last block, or is nil.
 	Head Head
@@ -53,6 +52,8 @@ type Tokens struct {
 	// ClassLayers counts the last blocks in which the class token alone attends (CaiT). If it isn't zero, the blocks before them
 	// see only patches, and they themselves give only the class token.
 	ClassLayers int
+	// NoClass means that there is no class token. Any Prefix tokens are then registers, which stand for nothing.
+	NoClass bool
 }
 
 // Patches returns the number of patch tokens.
@@ -66,13 +67,8 @@ func (i Info) PrefixAt(layer int) int {
 	return i.Tokens.Prefix
 }
 
-// ClassName returns the name of a class, or its number if it has none.
-func (i Info) ClassName(label int) string {
-	if label < 0 || label >= len(i.Classes) || i.Classes[label] == "" {
-		return strconv.Itoa(label)
-	}
-	return i.Classes[label]
-}
+// HasClassToken reports whether the first token of a block is a class token.
+func (i Info) HasClassToken(layer int) bool { return i.PrefixAt(layer) > 0 && !i.Tokens.NoClass }
 
 // A Head is the end of a transformer, which can also be applied to an earlier block's output.
 type Head interface {
@@ -80,41 +76,4 @@ type Head interface {
 	Norm(t *Tape, tokens Tensor) Tensor
 	// Classify maps normalised tokens to logits. The prefix tokens suffice unless the model pools its patches.
 	Classify(t *Tape, tokens Tensor) Tensor
-}
-
-// ErrHeadless means that a label was asked of a model that has no classes.
-var ErrHeadless = errors.New("the model has no classifier head")
-
-// A Prediction is a model's answer for one image.
-type Prediction struct {
-	Label      int     `json:"label"`
-	Name       string  `json:"name"`
-	Confidence float64 `json:"confidence"` // the softmax probability
-}
-
-// Predict reads one image's logits. Beside an error, the label is −1.
-func (i Info) Predict(logits []float32) (Prediction, error) {
-	if len(i.Classes) == 0 {
-		return Prediction{Label: -1}, ErrHeadless
-	}
-	label := Argmax(logits)
-	confidence := math.Exp(float64(logits[label]) - logSumExp(logits))
-	if math.IsNaN(confidence) {
-		return Prediction{Label: -1}, errors.New("the model's logits are not finite")
-	}
-	return Prediction{label, i.ClassName(label), confidence}, nil
-}
-
-// Argmax returns the index of the first largest value, or 0 if there is a NaN.
-func Argmax(values []float32) int { return max(0, slices.Index(values, slices.Max(values))) }
-
-// Classify returns a model's answer for an image, and leaves nothing on the tape.
-func Classify(t *Tape, m Model, img image.Image) (Prediction, error) {
-	defer t.Rewind(t.Mark())
-	info := m.Info()
-	logits := m.Forward(t, t.Input(img, info.Preprocess), Probe{})
-	if err := t.Err(); err != nil {
-		return Prediction{Label: -1}, err
-	}
-	return info.Predict(logits.Data)
 }

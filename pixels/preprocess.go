@@ -24,6 +24,15 @@ type Preprocess struct {
 	Filter    Filter `json:"filter"`
 	// RoundCrop rounds a crop offset of half a pixel to even, as torchvision and timm do. Transformers rounds it down.
 	RoundCrop bool `json:"round_crop,omitempty"`
+	// OnWhite lays a transparent image on white before the resize, as transformers' do_convert_rgb does. Otherwise the
+	// model sees the stored colours, without their alpha.
+	OnWhite bool `json:"on_white,omitempty"`
+}
+
+// Geometry returns p without what it says of transparency, which is all that an opaque image's result depends on.
+func (p Preprocess) Geometry() Preprocess {
+	p.OnWhite = false
+	return p
 }
 
 // Validate returns an error if p's sizes are absurd or at odds with each other.
