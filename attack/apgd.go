@@ -85,7 +85,7 @@ func (a APGD) ascend(j job) error {
 
 func (a APGD) loss(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor {
 	if a.Loss != "dlr" {
-		return t.CrossEntropy(logits, []int{label})
+		return crossEntropy(t, logits, []int{label})
 	}
 	loss := t.Scale(Lead(t, logits, label), -1)
 	if top := ranked(logits.Data, 3); len(top) == 3 {

@@ -3,6 +3,10 @@ package attack
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/vitshield/vitshield/nn"
 )
 
 // A Budget is the keys of a method that works in either norm.
@@ -25,7 +29,7 @@ func (b Budget) Or(linf float32) float32 {
 // oneStep is the keys of FGSM.
 type oneStep struct {
 	Budget
-	Target *int `key:"target" help:"aim for the class with this index, and not just any wrong one"`
+	Target string `key:"target" help:"aim for this class, by name or index, and not just any wrong one"`
 }
 
 func (o oneStep) Build(ctx context.Context, e Env) (Attack, error) {
@@ -53,8 +57,20 @@ func (a ascent) Build(_ context.Context, e Env) (Attack, error) {
 	p.RandomStart = a.RandomStart
 	p.Steps = cmp.Or(a.Steps, p.Steps)
 	p.Step = cmp.Or(a.Step, max(p.Step, p.Eps/float32(p.Steps))) // few steps must still reach the budget
-	if a.Target != nil {
-		p.Targeted, p.Target = true, *a.Target
+	if a.Target != "" {
+		target, err := classOf(e.Model.Info(), a.Target)
+		if err != nil {
+			return nil, fmt.Errorf("target: %w", err)
+		}
+		p.Targeted, p.Target = true, target
 	}
 	return p, p.check(e.Model.Info())
+}
+
+func classOf(info nn.Info, text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		return 0, err
+	}
+	return n, checkClass(info, "target", n)
 }

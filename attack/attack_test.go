@@ -110,6 +110,8 @@ func everyAttack(t *testing.T, steps int) map[string]Attack {
 		"cw": "cw:steps=30", "deepfool": "deepfool", "igo": "igo:steps=25,optimizer=adam,step=0.03",
 		"patch-fool": "patch-fool:stop-early", "attention-fool": "attention-fool:stop-early",
 		"square": "square:eps=0.25", "fgsm": "fgsm:eps=0.1", "tr": "tr:eps=0.1,steps=3,modules=" + savedModules(t, surrogate),
+		"flow": "flow:shift=3,cells=8", "colour": "colour:eps=0.2", "sparse": "sparse:pixels=60", "frame": "frame:steps=5",
+		"sticker": "sticker:side=0.6,steps=10", "rays": "rays:eps=0.25", "warped": "warped:eps=0.1,steps=8",
 		"pgd-l2": "pgd:norm=l2,eps=3,steps=3,random-start", "apgd-dlr": "apgd:eps=0.1,loss=DLR,stop-early",
 	}
 	for _, name := range Table().Names() {
@@ -123,8 +125,13 @@ func everyAttack(t *testing.T, steps int) map[string]Attack {
 		if steps > 0 && Table().Takes(spec[0], "steps") {
 			text = spec[0].With("steps", fmt.Sprint(steps)).String()
 		}
-		all[name] = named(t, surrogate, text)
+		if name != "ensemble" {
+			all[name] = named(t, surrogate, text)
+		}
 	}
+	ensemble, err := NewEnsemble(0.1, surrogate, cropping(38))
+	must(t, err)
+	all["ensemble"] = ensemble
 	igo := all["igo"].(IGO)
 	igo.Targets = openers(testmodel.Images(8, 7))
 	all["igo"] = igo
@@ -156,7 +163,9 @@ func TestEveryAttackSurvivesSaving(t *testing.T) {
 				if at == AtInput {
 					base, _ = m.Info().Preprocess.Resize(img)
 				}
-				wantNorms(t, r, GoalOf(a), base, saved)
+				if r.JPEG == nil {
+					wantNorms(t, r, GoalOf(a), base, saved)
+				}
 			})
 		}
 	}
@@ -217,8 +226,8 @@ func cancelling(t *testing.T, pass int) (ctx context.Context, m nn.Model, late *
 // A pass on a cancelled tape computes nothing, so this holds only that no loop goes on with such passes.
 func TestEveryAttackStopsInTheStepThatIsCancelled(t *testing.T) {
 	for _, name := range Table().Names() {
-		if name == "tr" {
-			continue // its loop is that of se
+		if name == "tr" || name == "ensemble" {
+			continue // their loop is that of pgd
 		}
 		ctx, m, late := cancelling(t, 2)
 		a := named(t, alter(m, func(i *nn.Info) { i.Sites |= nn.Branch }), name)

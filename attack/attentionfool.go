@@ -31,7 +31,7 @@ func (a AttentionFool) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tenso
 		return err
 	}
 	ascent := func(p patchPass) ([]float32, error) {
-		return p.gradient(t.Add(t.CrossEntropy(p.logits, []int{p.label}), keyLoss(p)))
+		return p.gradient(t.Add(crossEntropy(t, p.logits, []int{p.label}), keyLoss(p)))
 	}
 	return a.perturb(t, dst, m, x, y, patchMethod{nn.QKV, ascent, a.signedSteps})
 }

@@ -21,7 +21,7 @@ type Method = setting.Row[*Choice]
 func Row(name, title string, choice func() *Choice) Method {
 	return Method{Name: name, Help: title, New: func() *Choice {
 		c := choice()
-		c.Name, c.Title = name, title
+		c.Name, c.Title, c.Saving = name, title, &Saving{}
 		return c
 	}}
 }
@@ -70,13 +70,15 @@ func (m Methods) Takes(s setting.Spec, key string) bool {
 func (m Methods) Help() string {
 	var text strings.Builder
 	for _, row := range m.Table {
+		c := row.New()
+		c.Saving = nil
 		fmt.Fprintf(&text, "  %-15s %s\n%17s", row.Name, row.Help, "")
-		for _, key := range setting.Keys(row.New()) {
+		for _, key := range setting.Keys(c) {
 			text.WriteString(strings.TrimSuffix(" "+key.Name+"="+key.Default, "="))
 		}
 		text.WriteString("\n")
 	}
-	return strings.TrimRight(text.String(), "\n")
+	return text.String() + "Every method also takes scale, noise and jpeg, which act on its result in that order."
 }
 
 // resolve reads "kind:variant=v" as the row "kind-v", if there is one.
@@ -96,6 +98,8 @@ type Choice struct {
 	Settings any `key:"..."`
 	// Source is nil for a method that can't run on another model.
 	Source *Source `key:"..."`
+	// Saving follows the attack.
+	Saving *Saving `key:"..."`
 	// Guarded means that the attack is on a guard, which Build needs.
 	Guarded bool
 
@@ -163,6 +167,17 @@ func (c *Choice) Build(ctx context.Context, e Env) (Attack, error) {
 	if len(e.Model.Info().Classes) == 0 {
 		return nil, nn.ErrHeadless
 	}
+	a, err := c.buildOnSource(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	if *c.Saving != (Saving{}) {
+		a = Saved{a, *c.Saving}
+	}
+	return a, nil
+}
+
+func (c *Choice) buildOnSource(ctx context.Context, e Env) (Attack, error) {
 	if c.Source == nil || c.Source.Surrogate == "" {
 		return c.build(ctx, e)
 	}

@@ -36,7 +36,7 @@ func (p PatchFool) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y
 
 func (p PatchFool) ascent(pass patchPass) ([]float32, error) {
 	t := pass.t
-	main, err := pass.gradient(t.CrossEntropy(pass.logits, []int{pass.label}))
+	main, err := pass.gradient(crossEntropy(t, pass.logits, []int{pass.label}))
 	if err != nil {
 		return nil, err
 	}

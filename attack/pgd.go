@@ -82,7 +82,7 @@ func (p PGD) loss() nn.Loss {
 	case p.Objective != nil:
 		return p.Objective.Loss
 	}
-	return nn.CrossEntropyLoss
+	return plainLoss
 }
 
 func (p PGD) check(info nn.Info) error {

@@ -1,9 +1,9 @@
 package attack
 
 import (
+	"errors"
 	"fmt"
 	"image"
-	"image/draw"
 	"strings"
 
 	"github.com/vitshield/vitshield/nn"
@@ -58,12 +58,14 @@ func (at At) Heavy(area int) bool { return at == AtFile && area > 2_000_000 }
 type Result struct {
 	// Image is opaque and of eight bits, so a PNG file holds it exactly.
 	Image *image.RGBA
+	// JPEG is the file that Image was read from, if the attack ends by saving one. See [Saving].
+	JPEG []byte
 	// Label is the true label, CleanLabel the model's answer before the attack, and AdversarialLabel its answer for Image.
 	Label, CleanLabel, AdversarialLabel int
 	// Success means that the answer for Image is wrong or, for a targeted attack, is the target. AlreadyWrong means that the
 	// answer was wrong, or the target, before the attack. See [Result.Fooled].
 	Success, AlreadyWrong bool
-	// LInf and L2 measure the change from the image (under AtInput, the resized image), in [0,1] pixel units.
+	// LInf and L2 measure the change from the image (under AtInput, the resized image), in [0,1] pixel units, before any [Saving].
 	LInf, L2 float64
 	// Steps counts the iterations or queries that the attack used. It is zero for an attack from another package.
 	Steps int
@@ -75,23 +77,52 @@ type Result struct {
 // Fooled reports a success that the attack earned: the model was right before it.
 func (r Result) Fooled() bool { return r.Success && !r.AlreadyWrong }
 
-// Run attacks one image, rounds the result to eight bits within the attack's [Goal], and judges it through the model's real
+// Run attacks one image, rounds the result to eight bits within the attack's [Goal], applies its [Saving], and judges it through the model's real
 // preprocessing. A label of −1 stands for the model's own answer. Run leaves nothing on the tape.
 func Run(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At) (Result, error) {
 	defer t.Rewind(t.Mark())
-	info, goal := m.Info(), GoalOf(a)
-	if err := checkRun(info, goal, img, label, at); err != nil {
+	info, goal, saving := m.Info(), GoalOf(a), SavingOf(a)
+	if err := errors.Join(checkRun(info, goal, img, label, at), saving.Validate()); err != nil {
 		return Result{}, err
 	}
-	var frame *image.RGBA // under AtInput, the resized image, of which the canvas is the middle
-	var clean nn.Tensor
-	if at == AtInput {
-		resized, err := info.Preprocess.Resize(img)
+	s := &scene{m, info, at, new(record)}
+	clean, err := s.open(t, img)
+	if err != nil {
+		return Result{}, err
+	}
+	adv := t.Empty(clean.Shape()...)
+	r, err := s.attack(t, a, adv, clean, label)
+	if err == nil {
+		err = roundWithin(adv.Data, clean.Data, goal)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	r.LInf, r.L2 = norms(adv.Data, clean.Data)
+	roundInto(s.file, adv.Data)
+	r.Image = s.framed(s.file)
+	if saving != (Saving{}) {
+		r.Image, r.JPEG, err = saving.apply(r.Image, t.Rand())
+	}
+	if err == nil {
+		err = s.judge(t, &r, goal)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return r, nil
+}
+
+// open returns the clean canvas of an image, on 8-bit levels.
+func (s *scene) open(t *nn.Tape, img image.Image) (clean nn.Tensor, err error) {
+	if s.at == AtInput {
+		resized, err := s.info.Preprocess.Resize(img)
 		if err != nil {
-			return Result{}, err
+			return clean, err
 		}
-		frame = resized.Round()
-		clean = t.Input(frame, info.Preprocess)
+		s.frame = resized.Round()
+		_, s.crop, _ = s.info.Preprocess.Layout(s.frame.Rect.Dx(), s.frame.Rect.Dy()) // Input reports a bad size
+		clean = t.Input(s.frame, s.info.Preprocess)
 	} else {
 		size := img.Bounds().Size()
 		clean = nn.FromSlice(pixels.FromImage(img).Pix, 1, size.Y, size.X, 3)
@@ -99,25 +130,8 @@ func Run(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At) (R
 			_ = roundWithin(clean.Data, clean.Data, Goal{}) // checkRun has refused NaN
 		}
 	}
-	s := &scene{m, info, at, &record{file: image.NewRGBA(image.Rect(0, 0, clean.Dim(2), clean.Dim(1)))}}
-	adv := t.Empty(clean.Shape()...)
-	r, err := s.attack(t, a, adv, clean, label)
-	if err == nil {
-		err = roundWithin(adv.Data, clean.Data, goal)
-	}
-	if err == nil {
-		err = s.judge(t, &r, adv, clean, goal)
-	}
-	if err != nil {
-		return Result{}, err
-	}
-	if r.Image = s.file; frame != nil {
-		corner := frame.Rect.Size()
-		_, crop, _ := info.Preprocess.Layout(corner.X, corner.Y) // Input has accepted this size
-		draw.Draw(frame, crop, s.file, image.Point{}, draw.Src)
-		r.Image = frame
-	}
-	return r, nil
+	s.file = image.NewRGBA(image.Rect(0, 0, clean.Dim(2), clean.Dim(1)))
+	return clean, t.Err()
 }
 
 func checkRun(info nn.Info, g Goal, img image.Image, label int, at At) error {
@@ -166,7 +180,7 @@ func (s *scene) attack(t *nn.Tape, a Attack, adv, clean nn.Tensor, label int) (r
 			if !known {
 				read(logits)
 			}
-			return t.CrossEntropy(logits, y)
+			return crossEntropy(t, logits, y)
 		}
 		a = p
 	} else {
@@ -187,9 +201,10 @@ func (s *scene) predict(t *nn.Tape, logits nn.Tensor) (nn.Prediction, error) {
 	return s.info.Predict(logits.Data)
 }
 
-// judge fills in what the model makes of the rounded canvas, and leaves that canvas in s.file.
-func (s *scene) judge(t *nn.Tape, r *Result, adv, clean nn.Tensor, g Goal) error {
-	p, err := s.predict(t, s.exactLogits(t, adv, nil))
+// judge fills in what the model makes of the result's image.
+func (s *scene) judge(t *nn.Tape, r *Result, g Goal) error {
+	input := t.Input(r.Image, s.info.Preprocess)
+	p, err := s.predict(t, s.model.Forward(t, input, nn.Probe{}))
 	if err != nil {
 		return err
 	}
@@ -198,10 +213,9 @@ func (s *scene) judge(t *nn.Tape, r *Result, adv, clean nn.Tensor, g Goal) error
 	if g.Targeted {
 		r.Success, r.AlreadyWrong = p.Label == g.Target, r.AlreadyWrong || r.CleanLabel == g.Target
 	}
-	r.LInf, r.L2 = norms(adv.Data, clean.Data)
 	r.Imitated = s.imitated
 	if s.imitated != nil && s.info.Sites&nn.Pooled != 0 {
-		own, _ := features(t, s.model, s.exactInput(t, adv))
+		own, _ := features(t, s.model, input)
 		other, _ := features(t, s.model, t.Input(s.imitated, s.info.Preprocess))
 		r.Cosine = new(float64(t.Cosine(own, other).Data[0]))
 	}

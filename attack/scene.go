@@ -2,6 +2,7 @@ package attack
 
 import (
 	"image"
+	"image/draw"
 
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
@@ -20,6 +21,9 @@ type scene struct {
 type record struct {
 	// file is the canvas rounded to eight bits. It is nil outside Run, where nothing is rounded.
 	file *image.RGBA
+	// frame is the resized image under AtInput, and else nil. The canvas is its part crop.
+	frame *image.RGBA
+	crop  image.Rectangle
 	// steps counts the attack's iterations.
 	steps int
 	// imitated is the image whose features the attack tried to match, if any.
@@ -70,7 +74,21 @@ func (s *scene) exactInput(t *nn.Tape, x nn.Tensor) nn.Tensor {
 	if !x.Tracked() {
 		return exact
 	}
-	return t.Custom(exact, func(grad []float32, into [][]float32) { addScaled(into[0], grad, 1, 1) }, s.input(t, x))
+	return straightThrough(t, exact, s.input(t, x))
+}
+
+// straightThrough returns value, whose gradient goes to x as if they were equal.
+func straightThrough(t *nn.Tape, value, x nn.Tensor) nn.Tensor {
+	return t.Custom(value, func(grad []float32, into [][]float32) { addScaled(into[0], grad, 1, 1) }, x)
+}
+
+// framed returns the whole image of which a rounded canvas is a part. It lasts until the next call.
+func (r *record) framed(canvas *image.RGBA) *image.RGBA {
+	if r.frame == nil {
+		return canvas
+	}
+	draw.Draw(r.frame, r.crop, canvas, image.Point{}, draw.Src)
+	return r.frame
 }
 
 // exactLogits runs the model on exactInput.
@@ -102,6 +120,12 @@ func (s *scene) region(canvas nn.Tensor, part image.Rectangle) (image.Rectangle,
 	left, right := span(part.Min.X, part.Max.X, width, resized.X)
 	top, bottom := span(part.Min.Y, part.Max.Y, height, resized.Y)
 	return image.Rect(left, top, right, bottom), nil
+}
+
+// view returns the part of a canvas that the model sees.
+func (s *scene) view(canvas nn.Tensor) (image.Rectangle, error) {
+	p := s.preprocess()
+	return s.region(canvas, image.Rect(0, 0, p.Width, p.Height))
 }
 
 // density returns the canvas's pixels for each of the model's, and at least one. Published rates and weights assume that it is one.

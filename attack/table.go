@@ -20,13 +20,26 @@ func Table() Methods {
 		Row("mifgsm", "Gradient steps with momentum (MI-FGSM)", ascentOf(NewMIFGSM, eps)),
 		Row("difgsm", "Gradient steps on resized copies (DI-FGSM)", ascentOf(NewDIFGSM, eps)),
 		Row("tifgsm", "Blurred gradient steps (TI-FGSM)", ascentOf(NewTIFGSM, eps)),
+		Row("ensemble", "Transfer from several models", ensembleOf(2*eps, resNet, deiT, vitTiny)),
+		Row("jpeg-pgd", "Gradient steps through JPEG", Plain(NewThroughJPEG(eps))),
+		Row("low-frequency", "A smooth change", Plain(NewLowFrequency(eps))),
+		Row("flow", "Pixels moved a little", Plain(NewFlow(1))),
+		Row("colour", "A colour filter", Plain(NewColour(2*eps))),
+		Row("sparse", "A few scattered pixels", Plain(NewSparse(500))),
+		Row("frame", "A thin border", Plain(NewFrame(4))),
+		Row("warped", "Gradient steps on turned and zoomed copies", ascentOf(NewWarped, eps)),
+		Row("sticker", "One patch for every image, at any place and angle", func() *Choice {
+			return Built(&stickerRecipe{Sticker: NewSticker(0, nil)})
+		}),
+		Row("rays", "Search on labels alone (RayS)", Direct(Plain(NewRayS(eps)))),
 	)
 }
 
-// The surrogates that ViTGuard gives the transfer attacks.
+// The default surrogates. ViTGuard gives the first two to its transfer attacks.
 const (
-	resNet = "timm/resnet18.a1_in1k"
-	deiT   = "timm/deit_tiny_patch16_224.fb_in1k"
+	resNet  = "timm/resnet18.a1_in1k"
+	deiT    = "timm/deit_tiny_patch16_224.fb_in1k"
+	vitTiny = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 )
 
 // DefaultSurrogate returns the hub name of the model that a transfer method attacks, or nothing for other methods.

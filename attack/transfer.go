@@ -20,6 +20,9 @@ type Transfer struct {
 // Goal returns the goal of the attack within.
 func (tr Transfer) Goal() Goal { return GoalOf(tr.Attack) }
 
+// Saving returns that of the attack within.
+func (tr Transfer) Saving() Saving { return SavingOf(tr.Attack) }
+
 // Identity names the attack and all its settings.
 func (tr Transfer) Identity() string { return setting.Identity("transfer", tr) }
 
@@ -92,12 +95,13 @@ func (gamma SkipGradient) Loss(t *nn.Tape, m nn.Model, x nn.Tensor, y []int) nn.
 		}
 		return t.ScaleGrad(x, float32(gamma))
 	})
-	return t.CrossEntropy(m.Forward(t, x, nn.Probe{Hook: hook}), y)
+	return crossEntropy(t, m.Forward(t, x, nn.Probe{Hook: hook}), y)
 }
 
-// NewSE returns the Self-Ensemble attack (Naseer et al., 2022) as ViTGuard runs it: 50 steps of a fiftieth of eps on [SelfEnsemble].
+// NewSE returns the Self-Ensemble attack (Naseer et al., 2022): ten steps of a quarter of eps on [SelfEnsemble].
+// ViTGuard takes 50 steps of a fiftieth, which leave most of the budget unused and transfer far less.
 func NewSE(eps float32) PGD {
-	return PGD{Eps: eps, Step: eps / 50, Steps: 50, Objective: SelfEnsemble{}}
+	return PGD{Eps: eps, Step: eps / 4, Steps: 10, Objective: SelfEnsemble{}}
 }
 
 // SelfEnsemble applies a transformer's head to the output of every block, and adds the cross-entropies.
@@ -126,11 +130,11 @@ func ensembleLoss(t *nn.Tape, m nn.Model, x nn.Tensor, y []int, refine func(laye
 	}
 	trace := t.Trace(nn.Block)
 	trace.Need = nn.PrefixTokens
-	loss := t.CrossEntropy(m.Forward(t, x, nn.Probe{Hook: trace}), y)
+	loss := crossEntropy(t, m.Forward(t, x, nn.Probe{Hook: trace}), y)
 	for layer := 0; layer < info.Layers-1 && t.Err() == nil; layer++ {
 		if info.PrefixAt(layer) == info.Tokens.Prefix { // CaiT's early blocks have no class token to read
 			tokens := refine(layer, info.Head.Norm(t, trace.At(nn.Block, layer)))
-			loss = t.Add(loss, t.CrossEntropy(info.Head.Classify(t, tokens), y))
+			loss = t.Add(loss, crossEntropy(t, info.Head.Classify(t, tokens), y))
 		}
 	}
 	return loss

@@ -44,8 +44,9 @@ type Record struct {
 	Cosine           *float64          `json:"cosine,omitempty"`
 	Evasion          *adaptive.Evasion `json:"evasion,omitempty"`
 
-	input string // the base name
-	file  []byte
+	input     string // the base name
+	file      []byte
+	extension string
 }
 
 // A Campaign fills one folder. Call [Campaign.Run], or else Attack and Add for each image, and then Close.
@@ -114,15 +115,19 @@ func (c *Campaign) Attack(t *nn.Tape, s dataset.Sample, img image.Image) (Record
 		}
 		record.Evasion = &e
 	}
+	if r.JPEG != nil {
+		record.file, record.extension = r.JPEG, ".jpg"
+		return record, nil
+	}
 	var file bytes.Buffer
 	err = pixels.EncodePNG(&file, r.Image)
-	record.file = file.Bytes()
+	record.file, record.extension = file.Bytes(), ".png"
 	return record, err
 }
 
 // Add writes the image of a record from Attack, and sets its Out. Call it on one goroutine.
 func (c *Campaign) Add(r *Record) (err error) {
-	r.Out, err = c.folder.add(r.input, r.file, r.Label)
+	r.Out, err = c.folder.add(r.input, r.extension, r.file, r.Label)
 	r.file = nil
 	if err == nil {
 		c.Tally.add(*r)

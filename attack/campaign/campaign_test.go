@@ -16,10 +16,10 @@ func must(t *testing.T, err error) {
 
 func TestAnImageThatCannotBeWrittenLeavesNoRow(t *testing.T) {
 	f := folder{path: t.TempDir()}
-	if _, err := f.add(strings.Repeat("long", 100), nil, 1); err == nil {
+	if _, err := f.add(strings.Repeat("long", 100), ".png", nil, 1); err == nil {
 		t.Error("a name of 400 letters was taken")
 	}
-	_, err := f.add("a.jpg", nil, 2)
+	_, err := f.add("a.jpg", ".png", nil, 2)
 	must(t, err)
 	must(t, f.close())
 	if table, _ := os.ReadFile(filepath.Join(f.path, labelsName)); string(table) != "file,label\na.png,2\n" {

@@ -43,8 +43,8 @@ type folder struct {
 }
 
 // add writes a PNG file that is named after its input, and returns its path.
-func (f *folder) add(input string, png []byte, label int) (string, error) {
-	name := f.freeName(input)
+func (f *folder) add(input, extension string, png []byte, label int) (string, error) {
+	name := f.freeName(input, extension)
 	var table bytes.Buffer
 	if err := dataset.WriteLabels(&table, []dataset.Labelled{{File: name, Label: label}}); err != nil {
 		return "", err
@@ -95,15 +95,15 @@ func imageStem(name string) string {
 }
 
 // freeName returns photo.png for photo.jpg, and then photo-2.png and so on.
-func (f *folder) freeName(input string) string {
+func (f *folder) freeName(input, extension string) string {
 	stem := strings.NewReplacer("/", "_", `\`, "_", ":", "_").Replace(imageStem(input)) // an archive's names can hold these
 	if f.copies == nil {
 		f.copies = map[string]int{}
 	}
 	for key := strings.ToLower(stem); ; {
-		name := stem + ".png"
+		name := stem + extension
 		if f.copies[key]++; f.copies[key] > 1 {
-			name = fmt.Sprintf("%s-%d.png", stem, f.copies[key])
+			name = fmt.Sprintf("%s-%d%s", stem, f.copies[key], extension)
 		}
 		if _, err := os.Lstat(filepath.Join(f.path, name)); err != nil {
 			return name

@@ -118,6 +118,11 @@ func TestEveryAttackRunsByName(t *testing.T) {
 		if attack.DefaultSurrogate(method) != "" {
 			args = append(args, "--surrogate", model)
 		}
+		if method == "ensemble" {
+			args = append(args, "--members", model+"+"+savedModel(t, testmodel.NewViT()))
+			invoke(t, args...).want(statusError, "isn't the model itself")
+			continue
+		}
 		if method == "tr" {
 			args = append(args, "--modules", modules)
 		}
