@@ -18,6 +18,7 @@ type attackFlags struct {
 	cmd     *cobra.Command
 	methods attack.Methods
 	method  string
+	spec    func(method string) setting.Spec
 	at      attack.At
 	// linf, if set, replaces every method's own L∞ budget.
 	linf string
@@ -29,27 +30,13 @@ func methodFlags(cmd *cobra.Command, methods attack.Methods, at attack.At) *atta
 	flags.TextVar(&f.at, "at", at, "`file`: change the file's own pixels, through the resize; input: change what the model sees")
 	complete(cmd, "method", methods.Names()...)
 	complete(cmd, "at", "file", "input")
-	for _, key := range methods.Keys() {
-		if key.Switch {
-			flags.Bool(key.Name, false, key.Help)
-			continue
-		}
-		flags.String(key.Name, key.Default, key.Help)
-		if len(key.Choices) > 0 {
-			complete(cmd, key.Name, key.Choices...)
-		}
-	}
+	f.spec = keyFlags(cmd, methods.Keys())
 	return f
 }
 
 // choose reads the flags, and refuses what it can before any model is downloaded.
 func (f *attackFlags) choose() (*attack.Choice, error) {
-	spec := setting.Spec{Kind: f.method}
-	for _, key := range f.methods.Keys() {
-		if flag := f.cmd.Flags().Lookup(key.Name); flag.Changed {
-			spec = spec.With(key.Name, flag.Value.String())
-		}
-	}
+	spec := f.spec(f.method)
 	norm, _ := attack.ParseNorm(spec.Get("norm")) // linf unless it is another
 	if f.linf != "" && norm == attack.LInf && spec.Get("eps") == "" && f.methods.Takes(spec, "eps") {
 		spec = spec.With("eps", f.linf)
