@@ -3,6 +3,7 @@
 package labels
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,25 +54,41 @@ func Check(ctx context.Context, m nn.Model, samples []dataset.Sample) error {
 // Diagnose returns an error if another numbering explains the model's answers on clean images far better than the labels do,
 // or if the model is hardly ever right.
 func Diagnose(info nn.Info, pairs []Pair) error {
-	right := agreeing(pairs, func(label int) int { return label })
-	cause := ""
-	for _, r := range renumberings(info, pairs) {
-		if n := agreeing(pairs, r.class); n >= 2*right+3 && 2*n > len(pairs) {
-			cause = fmt.Sprintf("%s. It would then be right on %d", r.cause, n)
-			break
-		}
+	if err := cmp.Or(Renumbered(info, pairs), explain(pairs, []renumbering{reordering(info, pairs)})); err != nil {
+		return err
 	}
-	_, atBest := stats.Interval(right, len(pairs))
-	if cause == "" && (atBest < 0.25 || right == 0 && len(pairs) >= 8) {
-		wrong := pairs[slices.IndexFunc(pairs, func(p Pair) bool { return p.Label != p.Answer })]
-		cause = fmt.Sprintf("They may be meant for another model, or the images may be attacked already: one labelled %q looks like %q",
-			info.ClassName(wrong.Label), info.ClassName(wrong.Answer))
-	}
-	if cause == "" {
+	right := agreeing(pairs, asGiven)
+	if _, atBest := stats.Interval(right, len(pairs)); atBest >= 0.25 && (right > 0 || len(pairs) < 8) {
 		return nil
 	}
-	return fmt.Errorf("%w: it is right on %d of %d images. %s", ErrMisfit, right, len(pairs), cause)
+	wrong := pairs[slices.IndexFunc(pairs, func(p Pair) bool { return p.Label != p.Answer })]
+	return misfit(pairs, fmt.Sprintf("They may be meant for another model, or the images may be attacked already: one labelled %q looks like %q",
+		info.ClassName(wrong.Label), info.ClassName(wrong.Answer)))
 }
+
+// Renumbered is Diagnose for images that may be attacked. It looks only for slips in the numbering, and not at all with two
+// classes, where an attack looks just like one.
+func Renumbered(info nn.Info, pairs []Pair) error {
+	if len(info.Classes) <= 2 {
+		return nil
+	}
+	return explain(pairs, slips(info))
+}
+
+func explain(pairs []Pair, guesses []renumbering) error {
+	for _, r := range guesses {
+		if n := agreeing(pairs, r.class); n >= 2*agreeing(pairs, asGiven)+3 && 2*n > len(pairs) {
+			return misfit(pairs, fmt.Sprintf("%s. It would then be right on %d", r.cause, n))
+		}
+	}
+	return nil
+}
+
+func misfit(pairs []Pair, cause string) error {
+	return fmt.Errorf("%w: it is right on %d of %d images. %s", ErrMisfit, agreeing(pairs, asGiven), len(pairs), cause)
+}
+
+func asGiven(label int) int { return label }
 
 func agreeing(pairs []Pair, class func(label int) int) (n int) {
 	for _, p := range pairs {
@@ -88,14 +105,13 @@ type renumbering struct {
 	class func(label int) int
 }
 
-// renumberings lists the usual mistakes, and then whatever order the answers suggest.
-func renumberings(info nn.Info, pairs []Pair) []renumbering {
+// slips lists the usual mistakes in numbering.
+func slips(info nn.Info) []renumbering {
 	asText := make([]string, len(info.Classes))
 	for i := range asText {
 		asText[i] = strconv.Itoa(i)
 	}
 	slices.Sort(asText)
-	usual, example := usualAnswers(pairs)
 	return []renumbering{
 		{"They seem to count from 1, and its classes count from 0: subtract 1 from each", func(label int) int { return label - 1 }},
 		{"It seems to have one more class in front, such as a background: add 1 to each", func(label int) int { return label + 1 }},
@@ -103,36 +119,31 @@ func renumberings(info nn.Info, pairs []Pair) []renumbering {
 			"It seems to have been trained on folders sorted as text (0, 1, 10, 11, 2): name its classes in that order in its config.json",
 			func(label int) int { return slices.Index(asText, strconv.Itoa(label)) },
 		},
-		{
-			fmt.Sprintf("Its classes seem to be in another order, since images labelled %q look like %q: correct the labels, or its config.json",
-				info.ClassName(example.Label), info.ClassName(example.Answer)),
-			func(label int) int {
-				if answer, ok := usual[label]; ok {
-					return answer
-				}
-				return -1
-			},
-		},
 	}
 }
 
-// usualAnswers pairs labels with the answers that they often get, one to one, the commonest pair first.
-// The example is the commonest pair that disagrees.
-func usualAnswers(pairs []Pair) (usual map[int]int, example Pair) {
+// reordering pairs labels with the answers that they often get, one to one, the commonest pair first.
+func reordering(info nn.Info, pairs []Pair) (r renumbering) {
 	counts := map[Pair]int{}
 	for _, p := range pairs {
 		counts[p]++
 	}
-	commonest := slices.SortedStableFunc(slices.Values(pairs), func(a, b Pair) int { return counts[b] - counts[a] })
-	usual, taken := map[int]int{}, map[int]bool{}
-	for _, p := range commonest {
-		if _, done := usual[p.Label]; done || counts[p] < 2 || taken[p.Answer] {
+	var usual []Pair
+	for _, p := range slices.SortedStableFunc(slices.Values(pairs), func(a, b Pair) int { return counts[b] - counts[a] }) {
+		if counts[p] < 2 || slices.ContainsFunc(usual, func(u Pair) bool { return u.Label == p.Label || u.Answer == p.Answer }) {
 			continue
 		}
-		usual[p.Label], taken[p.Answer] = p.Answer, true
-		if example.Label == example.Answer {
-			example = p
+		usual = append(usual, p)
+		if r.cause == "" && p.Label != p.Answer {
+			r.cause = fmt.Sprintf("Its classes seem to be in another order, since images labelled %q look like %q: "+
+				"correct the labels, or its config.json", info.ClassName(p.Label), info.ClassName(p.Answer))
 		}
 	}
-	return usual, example
+	r.class = func(label int) int {
+		if i := slices.IndexFunc(usual, func(u Pair) bool { return u.Label == label }); i >= 0 {
+			return usual[i].Answer
+		}
+		return -1
+	}
+	return r
 }

@@ -36,7 +36,11 @@ func TestDiagnose(t *testing.T) {
 		for i := range pairs {
 			pairs[i] = c.pair(i)
 		}
-		err := Diagnose(nn.Info{Classes: make([]string, c.classes)}, pairs)
+		info := nn.Info{Classes: make([]string, c.classes)}
+		if slip := c.want != "" && !strings.HasPrefix(c.want, "another"); (Renumbered(info, pairs) != nil) != slip {
+			t.Errorf("%s: Renumbered gave %v", c.name, Renumbered(info, pairs))
+		}
+		err := Diagnose(info, pairs)
 		if errors.Is(err, ErrMisfit) != (c.want != "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
