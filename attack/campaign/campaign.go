@@ -1,11 +1,16 @@
 // Package campaign attacks many images, and writes the results to a folder with a labels.csv of their true labels.
+// A campaign that was stopped goes on where it was: open the same folder with the same options.
 package campaign
 
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"image"
 	"iter"
+	"path/filepath"
 	"sync"
 
 	"github.com/vitshield/vitshield/attack"
@@ -13,6 +18,8 @@ import (
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/setting"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
 )
@@ -44,10 +51,13 @@ type Record struct {
 	Cosine           *float64          `json:"cosine,omitempty"`
 	Evasion          *adaptive.Evasion `json:"evasion,omitempty"`
 
-	input     string // the base name
-	file      []byte
-	extension string
+	input           string // see entry.Input
+	stem, extension string
+	file            []byte // nil if an earlier run wrote it
 }
+
+// ErrOutput means that the folder can't take more images, as when the disk is full. Nothing can be added after it.
+var ErrOutput = errors.New("stopped, since the folder can't be written; the same command will go on from here")
 
 // A Campaign fills one folder. Call [Campaign.Run], or else Attack and Add for each image, and then Close.
 type Campaign struct {
@@ -56,15 +66,61 @@ type Campaign struct {
 
 	options  Options
 	folder   folder
+	broken   error
 	oneHeavy sync.Mutex
+
+	earlierLock sync.Mutex
+	earlier     map[string][]Record // what an earlier run made of each input
 }
 
-// Open returns a campaign that writes to a folder, which [Check] must accept. The folder appears with its first image.
+// Open makes a folder, which [Check] must accept. It may hold the images of a campaign with the same options, which
+// are then not made again. No image is ever replaced.
 func Open(path string, o Options) (*Campaign, error) {
-	return &Campaign{options: o, folder: folder{path: path}}, Check(path)
+	if o.Attack == nil || o.Model == nil {
+		return nil, errors.New("a campaign needs an attack and a model")
+	}
+	c := &Campaign{options: o, folder: folder{path: path}, earlier: map[string][]Record{}}
+	done, err := c.folder.open(o.identity())
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range done {
+		c.earlier[e.Input] = append(c.earlier[e.Input], e.Record)
+	}
+	return c, nil
 }
 
-// Run attacks and adds images on every core, and yields the records in input order. It goes on after an image's error.
+// identity returns a digest of the options, or nothing if the attack or the model has no name.
+func (o Options) identity() string {
+	method, model := attack.Identity(o.Attack), setting.ModelIdentity(o.Model)
+	if method == "" || model == "" {
+		return ""
+	}
+	digest := sha256.New()
+	fmt.Fprintf(digest, "%q %q %v %s", method, model, o.At, jsonLine(o.Seed))
+	if o.Guard != nil {
+		fmt.Fprintln(digest, o.Tries, o.Guard.FPR())
+		if o.Guard.Calibration().Write(digest) != nil {
+			return ""
+		}
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil))
+}
+
+// recall returns an earlier run's record of an input, once.
+func (c *Campaign) recall(input string) (r Record, found bool) {
+	c.earlierLock.Lock()
+	defer c.earlierLock.Unlock()
+	records := c.earlier[input]
+	if len(records) == 0 {
+		return r, false
+	}
+	c.earlier[input] = records[1:]
+	return records[0], true
+}
+
+// Run attacks and adds images on every core, and yields the records in input order. It goes on after any error but
+// [ErrOutput].
 func (c *Campaign) Run(ctx context.Context, samples iter.Seq2[dataset.Sample, error]) iter.Seq2[Record, error] {
 	job := func(t *nn.Tape, s dataset.Sample) (Record, error) {
 		img, err := s.Open()
@@ -78,7 +134,7 @@ func (c *Campaign) Run(ctx context.Context, samples iter.Seq2[dataset.Sample, er
 			if err == nil {
 				err = c.Add(&r)
 			}
-			if !yield(r, err) {
+			if !yield(r, err) || errors.Is(err, ErrOutput) {
 				return
 			}
 		}
@@ -87,9 +143,14 @@ func (c *Campaign) Run(ctx context.Context, samples iter.Seq2[dataset.Sample, er
 
 // Attack attacks a sample's image, and writes nothing. It is safe for concurrent use, with a tape for each goroutine.
 func (c *Campaign) Attack(t *nn.Tape, s dataset.Sample, img image.Image) (Record, error) {
-	o, record := c.options, Record{Path: s.Path, input: s.Name}
+	o, record := c.options, Record{Path: s.Path, stem: s.Stem()}
 	if err := pixels.Validate(img); err != nil {
 		return record, err
+	}
+	record.input = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendln(nil, work.Digest(img), img.Bounds().Size(), s.Label, s.Name)))
+	if earlier, found := c.recall(record.input); found {
+		earlier.Path = s.Path
+		return earlier, nil
 	}
 	if size := img.Bounds().Size(); o.At.Heavy(size.X * size.Y) {
 		c.oneHeavy.Lock()
@@ -126,14 +187,22 @@ func (c *Campaign) Attack(t *nn.Tape, s dataset.Sample, img image.Image) (Record
 }
 
 // Add writes the image of a record from Attack, and sets its Out. Call it on one goroutine.
-func (c *Campaign) Add(r *Record) (err error) {
-	r.Out, err = c.folder.add(r.input, r.extension, r.file, r.Label)
-	r.file = nil
-	if err == nil {
-		c.Tally.add(*r)
+func (c *Campaign) Add(r *Record) error {
+	if r.file != nil && c.broken == nil {
+		r.Out = c.folder.freeName(r.stem, r.extension)
+		e := entry{r.input, *r}
+		e.Record.Path = ""
+		if err := c.folder.add(e, r.file); err != nil {
+			c.broken = fmt.Errorf("%w: %w", ErrOutput, err)
+		}
 	}
-	return err
+	if c.broken != nil {
+		return c.broken
+	}
+	r.Out, r.file = filepath.Join(c.folder.path, r.Out), nil
+	c.Tally.add(*r)
+	return nil
 }
 
-// Close flushes the table of labels.
+// Close lets another campaign open the folder.
 func (c *Campaign) Close() error { return c.folder.close() }

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"image"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/vitshield/vitshield/attack/adaptive"
 	"github.com/vitshield/vitshield/attack/campaign"
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/outfile"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -59,9 +62,9 @@ A flag that the method has no use for is an error. The methods, with their flags
 	a.guardFlags(cmd)
 	flags := methodFlags(cmd, adaptive.Table(), attack.AtFile)
 	tries := cmd.Flags().Int("tries", 100, "the most times that an adaptive image is sent to the guard")
-	out := outFlag(cmd, "the `folder` to write, which must hold no other images")
+	out := outFlag(cmd, "the `folder` to write, which must hold no other images; the same command resumes in it")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if err := errors.Join(campaign.Check(*out), checkOutside(*out, paths)); err != nil {
+		if err := errors.Join(campaign.Check(*out), outfile.CheckOutside(*out, paths)); err != nil {
 			return fmt.Errorf("--out: %w", err)
 		}
 		if *tries < 1 {
@@ -107,22 +110,43 @@ func (a *app) openAttack(ctx context.Context, flags *attackFlags) (o campaign.Op
 }
 
 func (a *app) runCampaign(ctx context.Context, out string, paths []string, o campaign.Options) error {
+	info := o.Model.Info()
+	walk := dataset.Options{Labels: true, Classes: info.Classes}
+	if !slices.Contains(paths, "-") {
+		walk := a.walkOptions(ctx, walk)
+		walk.Skipped = nil // the second walk counts them
+		unreadable, err := campaign.CheckInputs(ctx, o.Model, paths, walk, a.stages())
+		if err != nil {
+			return err
+		}
+		for _, problem := range unreadable {
+			a.note("will be left out: %s", plain(problem.Error()))
+		}
+	}
 	c, err := campaign.Open(out, o)
 	if err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
-	info := o.Model.Info()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var broken error
 	err = eachImage(ctx, a, paths, imageJob[attacked]{
 		verb: "attacking", header: attackedHeader,
-		walk: dataset.Options{Labels: true, Classes: info.Classes},
+		walk: walk,
 		answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (attacked, error) {
 			r, err := c.Attack(t, s, img)
 			return attacked{r, info.ClassName(r.AdversarialLabel)}, err
 		},
-		finish: func(r *attacked) error { return c.Add(&r.Record) },
+		finish: func(r *attacked) error {
+			broken = c.Add(&r.Record)
+			if broken != nil {
+				stop()
+			}
+			return broken
+		},
 	})
 	if c.Tally.Right+c.Tally.Wrong > 0 {
 		a.note("%s", c.Tally.Summary(o.Tries))
 	}
-	return errors.Join(err, c.Close())
+	return errors.Join(cmp.Or(broken, err), c.Close())
 }

@@ -153,3 +153,18 @@ func TestAttackRefusesBeforeLoading(t *testing.T) {
 		t.Error("a refused run made its folder")
 	}
 }
+
+func TestAttackWritesJPEGAndResumes(t *testing.T) {
+	model, photos, out := savedModel(t, testmodel.NewViT()), savedImages(t, testmodel.Images(2, 1)), t.TempDir()
+	noError(t, os.WriteFile(filepath.Join(photos, "last.png"), []byte("cut off"), 0o600))
+	args := []string{"attack", "--json", "--model", model, "--eps", "25/255", "--random-start", "--jpeg", "80", "--out", out, photos}
+	first := invoke(t, args...).want(statusError, "will be left out", "of the 2 images").objects()
+	read := invoke(t, "classify", "--json", "--model", model, out).want(0).objects()
+	if len(read) != 2 || read[0]["path"] != filepath.Join(out, "00.jpg") || read[0]["label"] != first[0]["adversarial_label"] {
+		t.Errorf("%v is read back as %v", first, read)
+	}
+	again := invoke(t, args...).want(statusError, "of the 2 images").objects()
+	if diff := cmp.Diff(first, again); diff != "" || len(writtenLabels(t, out)) != 2 {
+		t.Errorf("a second run, with secret draws, must recall the first (-first +again):\n%s", diff)
+	}
+}
