@@ -3,10 +3,10 @@ package vitshield
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"iter"
-	"strings"
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
@@ -28,9 +28,12 @@ type Calibrator struct {
 	FitOf string
 	// Surrogates names the models that a fit learns transferred attacks from, or "none". Nil means DefaultSurrogates.
 	Surrogates []string
+	// Replaces, if set, is a calibration that the new one will replace. A weaker guard is then refused with ErrWeaker.
+	Replaces *detect.Calibration
 	// Images is the number of clean images, if it is known. Too few are then refused before any long work.
 	Images int
-	// Seed and Progress are as in detect.CalibrateOptions.
+	// Seed, Work and Progress are as in detect.CalibrateOptions.
+	Work     string
 	Seed     *uint64
 	Progress func(stage string, done, total int)
 }
@@ -41,7 +44,10 @@ func (c Calibrator) Calibrate(ctx context.Context, clean iter.Seq2[image.Image, 
 	if err != nil {
 		return nil, err
 	}
-	options := detect.CalibrateOptions{FPR: c.FPR, Seed: c.Seed}
+	if c.Replaces != nil && weakens(preset, models, c.Replaces) {
+		return nil, ErrWeaker
+	}
+	options := detect.CalibrateOptions{FPR: c.FPR, Seed: c.Seed, Work: c.Work}
 	if c.Progress != nil {
 		options.Progress = func(stage string, done, total int) { c.Progress(stage, done, cmp.Or(total, c.Images)) }
 	}
@@ -54,6 +60,17 @@ func (c Calibrator) Calibrate(ctx context.Context, clean iter.Seq2[image.Image, 
 		}
 	}
 	return preset.Calibrate(ctx, models, clean, options)
+}
+
+// ErrWeaker means that a calibration would replace one that took longer to make, and catches more.
+var ErrWeaker = errors.New("it has a fit or a witness that the new calibration would lack")
+
+// weakens reports whether a preset lacks the fit or the witness of an earlier calibration.
+func weakens(p detect.Preset, m detect.Models, earlier *detect.Calibration) bool {
+	old, _ := earlier.Preset()
+	hasFit := p.NeedsFit() || p.FittedOn() != nil
+	hasWitness := p.Needs().Witness && m.Witness != nil
+	return old.FittedOn() != nil && !hasFit || old.Needs().Witness && !hasWitness
 }
 
 func (c Calibrator) open(ctx context.Context) (p detect.Preset, m detect.Models, err error) {
@@ -89,7 +106,7 @@ func OpenSurrogates(ctx context.Context, o Options, names []string) (surrogates 
 		names = DefaultSurrogates()
 	}
 	for _, name := range names {
-		if strings.EqualFold(name, "none") {
+		if isNone(name) {
 			continue
 		}
 		m, err := OpenModel(ctx, Options{Model: name, Precision: o.Precision, Hub: o.Hub})

@@ -18,6 +18,9 @@ const (
 	DefaultModel    = "google/vit-base-patch16-224"
 	DefaultMAE      = "facebook/vit-mae-base"
 	DefaultSaliency = "facebook/dinov2-small"
+	// DefaultWitness watches a transformer, and DefaultResNetWitness a ResNet.
+	DefaultWitness       = "timm/resnet50.a1_in1k"
+	DefaultResNetWitness = "timm/deit_tiny_patch16_224.fb_in1k"
 )
 
 // Options chooses a guard. The zero value is the default model, preset and calibration.
@@ -25,7 +28,9 @@ type Options struct {
 	// Model is a hub name or a local folder. MAE is the same, for presets that reconstruct, and Saliency for masks that follow
 	// a DINO model's attention.
 	Model, MAE, Saliency string
-	Precision            nn.Precision
+	// Witness is the second model that the presets default and strict ask. With "none" they do without, and catch less.
+	Witness   string
+	Precision nn.Precision
 	// Preset is one of detect.PresetNames. Empty means the calibration's own, or else "default".
 	Preset string
 	// Calibration is a file that "vitshield calibrate" wrote. One is built in for the default model.
@@ -92,7 +97,7 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 }
 
 func (o Options) readBundle(ctx context.Context) (*detect.Bundle, error) {
-	if o.Model != "" || o.MAE != "" || o.Saliency != "" || o.Shield != "" {
+	if o.Model != "" || o.MAE != "" || o.Saliency != "" || o.Shield != "" || o.Witness != "" && !isNone(o.Witness) {
 		return nil, errors.New("a bundle holds its own models and shield: name either the bundle or those")
 	}
 	b, err := detect.ReadBundle(ctx, os.DirFS(o.Bundle))
@@ -101,6 +106,9 @@ func (o Options) readBundle(ctx context.Context) (*detect.Bundle, error) {
 	}
 	if packed := b.Models.Classifier.Info().Precision; o.Precision != nn.Auto && o.Precision != packed {
 		return nil, fmt.Errorf("%s was packed at %v, and can't run at %v", o.Bundle, packed, o.Precision)
+	}
+	if isNone(o.Witness) {
+		b.Models.Witness = nil
 	}
 	return b, nil
 }
@@ -112,7 +120,7 @@ func (notCalibrated) Unwrap() error { return detect.ErrMismatch }
 
 func (e notCalibrated) Error() string {
 	var flags strings.Builder
-	for _, f := range [][2]string{{"model", e.Model}, {"mae", e.MAE}, {"shield", e.Shield}, {"preset", e.Preset}} {
+	for _, f := range [][2]string{{"model", e.Model}, {"mae", e.MAE}, {"witness", e.Witness}, {"shield", e.Shield}, {"preset", e.Preset}} {
 		if f[1] != "" {
 			fmt.Fprintf(&flags, " --%s %q", f[0], f[1])
 		}

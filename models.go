@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"strings"
 
+	"github.com/vitshield/vitshield/convnet"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/models"
@@ -49,8 +51,29 @@ func OpenModels(ctx context.Context, o Options, p detect.Preset) (m detect.Model
 	if err == nil && p.Needs().Saliency {
 		m.Saliency, err = open(ctx, o, cmp.Or(o.Saliency, DefaultSaliency), models.Load)
 	}
+	if err == nil && p.Needs().Witness {
+		m.Witness, err = OpenWitness(ctx, o, m.Classifier)
+	}
 	return m, err
 }
+
+// OpenWitness returns the witness that the options name for a classifier, or nil if they name "none".
+func OpenWitness(ctx context.Context, o Options, classifier nn.Model) (nn.Model, error) {
+	if isNone(o.Witness) {
+		return nil, nil
+	}
+	name := DefaultWitness
+	if _, ok := classifier.(*convnet.Model); ok {
+		name = DefaultResNetWitness
+	}
+	witness, err := open(ctx, o, cmp.Or(o.Witness, name), models.Load)
+	if err != nil {
+		return nil, fmt.Errorf("the guard's witness (name a folder, or none, with --witness): %w", err)
+	}
+	return witness, nil
+}
+
+func isNone(name string) bool { return strings.EqualFold(name, "none") }
 
 func open[M any](ctx context.Context, o Options, name string, load func(context.Context, fs.FS, nn.LoadOptions) (M, error)) (none M, _ error) {
 	if o.Hub == nil {

@@ -60,11 +60,28 @@ func (b binding) check(guard binding) error {
 	note(b.Model == guard.Model, "the weights", b.Model, guard.Model)
 	note(b.Int8 == guard.Int8, "precision", precision[b.Int8], precision[guard.Int8])
 	note(b.Hooks == guard.Hooks, "the hooks", "["+b.Hooks+"]", "["+guard.Hooks+"]")
-	note(b.Preprocess == guard.Preprocess, "the preprocessing", b.Preprocess, guard.Preprocess)
+	note(b.Preprocess == guard.Preprocess, "the preprocessing", describeInput(b.Preprocess), describeInput(guard.Preprocess))
 	note(b.Rule == guard.Rule, "the rule", b.Rule, guard.Rule)
 	note(slices.Equal(b.Detectors, guard.Detectors), "the detectors", b.Detectors, guard.Detectors)
 	if differences != nil {
-		return fmt.Errorf("%w: %s", ErrMismatch, strings.Join(differences, "; "))
+		return fmt.Errorf("%w: %s. Use the model and settings that it was made with, or calibrate again",
+			ErrMismatch, strings.Join(differences, "; "))
 	}
 	return nil
+}
+
+// describeInput says in words how an image reaches the model.
+func describeInput(p pixels.Preprocess) string {
+	size := fmt.Sprintf("%d×%d", p.Width, p.Height)
+	steps := "resize to " + size
+	switch {
+	case p.ShortSide != 0:
+		steps = fmt.Sprintf("resize of the short side to %d, then a crop to %s", p.ShortSide, size)
+	case p.ResizeWidth != 0:
+		steps = fmt.Sprintf("resize to %d×%d, then a crop to %s", p.ResizeWidth, p.ResizeHeight, size)
+	}
+	if p.RoundCrop {
+		steps += " as timm rounds it"
+	}
+	return fmt.Sprintf(`"a %v %s"`, p.Filter, steps)
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/vitshield/vitshield/internal/atomicfile"
+	"github.com/vitshield/vitshield/internal/checksum"
 	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/models"
@@ -19,7 +20,7 @@ import (
 	"github.com/vitshield/vitshield/nn"
 )
 
-// The names inside a bundle. The three folders are checkpoints.
+// The names inside a bundle. The folders are checkpoints.
 const (
 	manifestName    = "bundle.json"
 	calibrationName = "calibration.json"
@@ -27,15 +28,20 @@ const (
 	modelFolder     = "model"
 	maeFolder       = "mae"
 	saliencyFolder  = "saliency"
+	witnessFolder   = "witness"
 )
 
-var bundleHeader = jsonfile.Header{Format: "vitshield bundle", Version: 1}
+// Version 2 adds the witness and the checksums.
+var bundleHeader = jsonfile.Header{Format: "vitshield bundle", Version: 2}
 
 type manifest struct {
 	jsonfile.Header
 	Precision nn.Precision `json:"precision"`
 	FPR       float64      `json:"fpr"`
 	Shield    bool         `json:"shield,omitempty"`
+	Witness   bool         `json:"witness,omitempty"`
+	// Checksums covers the other JSON files. The calibration vouches for the weights and the shield.
+	Checksums map[string]string `json:"checksums,omitempty"`
 }
 
 // A Bundle is a guard's parts: weights, preprocessing, labels, detectors, calibration and any shield. On disk it is one folder that needs
@@ -95,7 +101,9 @@ func ReadBundle(ctx context.Context, fsys fs.FS, methods ...Method) (*Bundle, er
 	if err := b.Calibration.preset.decode(methods); err != nil {
 		return nil, fmt.Errorf("%s: %w", calibrationName, err)
 	}
-	if b.Models, err = readModels(ctx, fsys, b.Calibration.preset.Needs(), m.Precision); err != nil {
+	needs := b.Calibration.preset.Needs()
+	needs.Witness = m.Witness
+	if b.Models, err = readModels(ctx, fsys, needs, m.Precision); err != nil {
 		return nil, err
 	}
 	if m.Shield {
@@ -129,7 +137,10 @@ func readManifest(fsys fs.FS) (_ fs.FS, m manifest, err error) {
 	if m.Precision == nn.Auto || m.FPR == 0 {
 		return nil, m, fmt.Errorf(`%s lacks its "precision" or "fpr"`, manifestName)
 	}
-	return fsys, m, nil
+	if m.Version > 1 && len(m.Checksums) == 0 {
+		return nil, m, fmt.Errorf(`%s lacks its "checksums"`, manifestName)
+	}
+	return fsys, m, checksum.VerifyFiles(fsys, m.Checksums)
 }
 
 func readModels(ctx context.Context, fsys fs.FS, needs Needs, precision nn.Precision) (m Models, err error) {
@@ -139,6 +150,9 @@ func readModels(ctx context.Context, fsys fs.FS, needs Needs, precision nn.Preci
 	}
 	if err == nil && needs.Saliency {
 		m.Saliency, err = readFolder(ctx, fsys, saliencyFolder, o, models.Load)
+	}
+	if err == nil && needs.Witness {
+		m.Witness, err = readFolder(ctx, fsys, witnessFolder, o, models.Load)
 	}
 	return m, err
 }
@@ -162,9 +176,12 @@ func (b *Bundle) Save(dir string) error {
 	if err := b.Check(); err != nil {
 		return err
 	}
-	m := manifest{bundleHeader, b.Models.Classifier.Info().Precision, cmp.Or(b.FPR, DefaultFPR), b.Models.Shield != nil}
-	return atomicfile.WriteDir(dir, func(dir string) error {
-		if err := saveModels(dir, b.Models, b.Calibration.preset.Needs(), m.Precision); err != nil {
+	m := manifest{Header: bundleHeader, Precision: b.Models.Classifier.Info().Precision, FPR: cmp.Or(b.FPR, DefaultFPR)}
+	m.Shield = b.Models.Shield != nil
+	needs := b.Calibration.For(b.Models).preset.Needs()
+	m.Witness = needs.Witness
+	return atomicfile.WriteDir(dir, func(dir string) (err error) {
+		if err := saveModels(dir, b.Models, needs, m.Precision); err != nil {
 			return err
 		}
 		if m.Shield {
@@ -173,6 +190,10 @@ func (b *Bundle) Save(dir string) error {
 			}
 		}
 		if err := b.Calibration.Save(filepath.Join(dir, calibrationName)); err != nil {
+			return err
+		}
+		configs, _ := fs.Glob(os.DirFS(dir), "*/*.json") // the pattern is sound
+		if m.Checksums, err = checksum.Files(os.DirFS(dir), append(configs, calibrationName)...); err != nil {
 			return err
 		}
 		return atomicfile.Write(filepath.Join(dir, manifestName), func(w io.Writer) error { return jsonfile.Write(w, m) })
@@ -186,6 +207,9 @@ func saveModels(dir string, m Models, needs Needs, precision nn.Precision) error
 	}
 	if needs.Saliency {
 		folders[saliencyFolder] = m.Saliency
+	}
+	if needs.Witness {
+		folders[witnessFolder] = m.Witness
 	}
 	for folder, model := range folders {
 		saver, ok := model.(interface {

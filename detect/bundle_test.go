@@ -1,6 +1,7 @@
 package detect_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"testing"
@@ -19,6 +20,7 @@ const tinyResNet = "../convnet/testdata/resnet50"
 func savedBundle(t *testing.T, preset string, p nn.Precision) (*detect.Bundle, string) {
 	painter := testmodel.NewMAE()
 	m := detect.Models{Classifier: atPrecision(t, p), MAE: must(mae.New(t.Context(), painter.Config(), painter.Params(), nn.LoadOptions{Precision: p}))}
+	m.Witness = m.Classifier
 	b, dir := &detect.Bundle{Models: m, Calibration: calibrate(t, preset, m), FPR: testRate}, filepath.Join(t.TempDir(), "bundle")
 	if err := b.Save(dir); err != nil {
 		t.Fatal(err)
@@ -48,7 +50,9 @@ func TestADamagedBundleIsRefused(t *testing.T) {
 		{"model/model.safetensors", "damaged", func(b []byte) []byte { b[len(b)-4] ^= 1; return b }},
 		{"model/model.safetensors", "model.safetensors", func(b []byte) []byte { return b[:len(b)/2] }},
 		{"calibration.json", "calibration.json", func([]byte) []byte { return nil }},
-		{"bundle.json", "version 2", func([]byte) []byte { return []byte(`{"format": "vitshield bundle", "version": 2}`) }},
+		{"bundle.json", "version 3", func([]byte) []byte { return []byte(`{"format": "vitshield bundle", "version": 3}`) }},
+		{"witness/model.safetensors", "another witness", func(b []byte) []byte { b[len(b)-4] ^= 1; return b }},
+		{"model/config.json", "checksum", func(b []byte) []byte { return bytes.Replace(b, []byte(`"0": "`), []byte(`"0": "not `), 1) }},
 		{"bundle.json", "lacks", func([]byte) []byte { return []byte(`{"format": "vitshield bundle", "version": 1}`) }},
 	} {
 		_, dir := savedBundle(t, "default", nn.Int8)

@@ -5,9 +5,9 @@ import (
 	"image"
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/vitshield/vitshield/internal/survey"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -22,17 +22,15 @@ type CalibrateOptions struct {
 	// Surrogates are other classifiers, of any classes, from which a fit learns what a transferred attack looks like.
 	// Give a convolutional one and a transformer: a fit without them misses most such attacks.
 	Surrogates []nn.Model
+	// Work, if set, is a folder that keeps what has been measured, so that a run that was cut short goes on from there. It
+	// holds no pixels. A detector's String method must then list all its settings.
+	Work string
 }
 
 // Calibrate scores clean images, which should be like those that the guard will meet, and must not be ones that a
 // detector was fitted on. Copies of one image count once. It streams, keeps every core busy, and stops at the first
 // error. A panic in the stream or in a detector reaches the caller.
 func Calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Calibration, error) {
-	return calibrate(ctx, c, clean, o, nil)
-}
-
-// calibrate leaves out the images whose names are in seen.
-func calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error], o CalibrateOptions, seen []string) (*Calibration, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
@@ -44,7 +42,6 @@ func calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error
 	if err != nil {
 		return nil, err
 	}
-	rows = slices.DeleteFunc(rows, func(row survey.Row) bool { return slices.Contains(seen, row.Name) })
 	if _, err := checkRate(o.FPR, len(rows)); err != nil {
 		return nil, err
 	}
@@ -54,7 +51,10 @@ func calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error
 // plan returns a survey that measures the evidence of each image.
 func (o CalibrateOptions) plan(c Config, measure func(*Evidence) ([]float32, error)) (survey.Plan, error) {
 	_, err := checkRate(o.FPR, math.MaxInt)
-	return survey.Plan{Model: c.Model, Measure: c.measuring(measure), Seed: o.Seed, Progress: o.Progress}, err
+	return survey.Plan{
+		Model: c.Model, Measure: c.measuring(measure), Seed: o.Seed, Progress: o.Progress,
+		Work: work.Folder(o.Work), Key: []any{bind(c)},
+	}, err
 }
 
 func (c Config) measuring(measure func(*Evidence) ([]float32, error)) func(*nn.Tape, image.Image, nn.Tensor) ([]float32, error) {

@@ -1,14 +1,6 @@
 package detect
 
-import (
-	"errors"
-	"fmt"
-	"io"
-	"slices"
-
-	"github.com/vitshield/vitshield/internal/atomicfile"
-	"github.com/vitshield/vitshield/internal/jsonfile"
-)
+import "errors"
 
 // A Calibration holds the scores of clean images, and no pixels. It is bound to the weights, preprocessing and detector settings
 // that made it, and serves any rate of false alarms that its number of images supports. It is immutable.
@@ -16,6 +8,8 @@ type Calibration struct {
 	binding binding
 	preset  *Preset
 	scores  [][]float32 // by detector, then by image
+	// alone, if set, calibrates the same guard without its witness.
+	alone *Calibration
 }
 
 // Images returns the number of clean images.
@@ -29,8 +23,18 @@ func (c *Calibration) Preset() (Preset, bool) {
 	return *c.preset, true
 }
 
-// Guard returns a guard with the calibration's own preset.
+// For returns the calibration that serves these models. One that was made with a witness holds a second, for the best
+// guard that needs none, and that one serves if m has no witness. The name of its preset ends in "-alone".
+func (c *Calibration) For(m Models) *Calibration {
+	if m.Witness == nil && c.alone != nil {
+		return c.alone
+	}
+	return c
+}
+
+// Guard returns a guard with the preset of the calibration [Calibration.For] these models.
 func (c *Calibration) Guard(m Models, o Options) (*Guard, error) {
+	c = c.For(m)
 	if c.preset == nil {
 		return nil, errOwnDetectors
 	}
@@ -42,55 +46,3 @@ func (c *Calibration) Guard(m Models, o Options) (*Guard, error) {
 }
 
 var errOwnDetectors = errors.New("the calibration was made from a Config and not a Preset: pass that Config to detect.New")
-
-var calibrationHeader = jsonfile.Header{Format: "vitshield calibration", Version: 1}
-
-type calibrationFile struct {
-	jsonfile.Header
-	Preset *Preset `json:"preset,omitempty"`
-	binding
-	Scores map[string][]*float32 `json:"scores"` // pointers, so that a null isn't read as zero
-}
-
-// Write writes the calibration as JSON.
-func (c *Calibration) Write(w io.Writer) error {
-	file := calibrationFile{calibrationHeader, c.preset, c.binding, map[string][]*float32{}}
-	for i, d := range c.binding.Detectors {
-		for image := range c.scores[i] {
-			file.Scores[d.Name] = append(file.Scores[d.Name], &c.scores[i][image])
-		}
-	}
-	return jsonfile.Write(w, file)
-}
-
-// Save writes the calibration to a file, whole or not at all.
-func (c *Calibration) Save(path string) error { return atomicfile.Write(path, c.Write) }
-
-// ReadCalibration reads what Write wrote.
-func ReadCalibration(r io.Reader) (*Calibration, error) {
-	var file calibrationFile
-	if err := jsonfile.Read(r, calibrationHeader, &file); err != nil {
-		return nil, err
-	}
-	if file.Model == "" || file.Rule == "" || len(file.Detectors) == 0 {
-		return nil, errors.New(`the calibration lacks its "model", "rule" or "detectors"`)
-	}
-	c := &Calibration{binding: file.binding, preset: file.Preset}
-	for _, d := range file.Detectors {
-		stored := file.Scores[d.Name]
-		if len(stored) == 0 || slices.Contains(stored, nil) || len(stored) != len(file.Scores[file.Detectors[0].Name]) {
-			return nil, fmt.Errorf("the calibration lacks scores for detector %q", d.Name)
-		}
-		scores := make([]float32, len(stored))
-		for i, score := range stored {
-			scores[i] = *score
-		}
-		c.scores = append(c.scores, scores)
-	}
-	return c, nil
-}
-
-// OpenCalibration reads a calibration file. Its errors name the file.
-func OpenCalibration(path string) (*Calibration, error) {
-	return jsonfile.OpenPath(path, ReadCalibration)
-}

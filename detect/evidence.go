@@ -90,6 +90,7 @@ func (e *Evidence) find(r Restorer) *View {
 	}
 	v := *slot
 	v.evidence, v.restorer, v.depth, v.Image = e, r, -1, e.Input
+	v.witness = nil
 	if r != nil {
 		mark := e.Tape.Mark()
 		v.Image = e.Tape.Release(mark, r.Restore(e.Tape, e.Input))
@@ -109,6 +110,9 @@ type View struct {
 	cls, patchMeans map[int]nn.Tensor
 	pooled          nn.Tensor
 	maps            rollout.Maps
+	// witness is the last to have seen these views, and testimony what it made of them.
+	witness   *witness
+	testimony nn.Tensor
 }
 
 // begin forgets any earlier pass.

@@ -26,6 +26,18 @@ func features(e *Evidence, second Restorer) nn.Tensor {
 	return t.Concat(0, append(parts, answers(t, own.Logits, other.Logits))...)
 }
 
+const witnessFeatureCount = 2*answersSize + 3
+
+// allFeatures adds what the witness says, if there is one.
+func (p panel) allFeatures(t *nn.Tape, r reading) nn.Tensor {
+	if p.witness == nil {
+		return r.features
+	}
+	witness, second := p.witness.logits(t, r.testimony), p.second(t, r.opinions)
+	return t.Concat(0, r.features, answers(t, r.own, witness), answers(t, r.own, second),
+		divergence(t, r.own, witness), divergence(t, r.own, r.warped), divergence(t, r.own, second))
+}
+
 func featureCount(info nn.Info) int {
 	n := spectrumSize + 1 + answersSize
 	for layer := range info.Layers {

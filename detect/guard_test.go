@@ -32,14 +32,14 @@ func must[T any](value T, err error) T {
 var stream = testmodel.Stream
 
 func tinyModels() detect.Models {
-	return detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE()}
+	return detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE(), Witness: testmodel.NewViT()}
 }
 
 var seeded = detect.CalibrateOptions{FPR: testRate, Seed: new(uint64(1))}
 
 // tinyFit is the default preset's score, fitted once to the tiny model.
-var tinyFit = sync.OnceValue(func() *detect.Fit {
-	return fitIn(must(must(detect.PresetByName("default")).FitOn(context.Background(), tinyModels(), stream(testmodel.Images(12, 99)), seeded)))
+var tinyFit = sync.OnceValue(func() detect.Preset {
+	return must(must(detect.PresetByName("default")).FitOn(context.Background(), tinyModels(), stream(testmodel.Images(12, 99)), seeded))
 })
 
 func fitIn(p detect.Preset) *detect.Fit { return p.Method.(*detect.Learned).Fit }
@@ -51,7 +51,7 @@ func tinyPreset(name string) detect.Preset {
 	}
 	p := must(detect.PresetByName(name))
 	if p.NeedsFit() {
-		p.Method.(*detect.Learned).Fit = tinyFit()
+		return must(p.WithFitFrom(tinyFit(), tinyModels()))
 	}
 	return p
 }
@@ -249,7 +249,7 @@ func TestScoresAreDifferentiable(t *testing.T) {
 }
 
 func TestExplainShowsWhatCheckSaw(t *testing.T) {
-	for preset, views := range map[string]int{"default": 2, "vitguard": 3} {
+	for preset, views := range map[string]int{"default": 3, "vitguard": 3} {
 		guard, img, seed := tinyGuard(t, preset), testmodel.Images(1, 7)[0], new(nn.Seed)
 		e := must(guard.Explain(t.Context(), img, seed))
 		if diff := cmp.Diff(must(guard.CheckSeeded(t.Context(), img, seed)), e.Verdict); diff != "" {
@@ -264,7 +264,7 @@ func TestExplainShowsWhatCheckSaw(t *testing.T) {
 // Explain keeps attention maps, and so makes its passes one by one.
 func TestAWideModelsJointPassGivesTheSameVerdict(t *testing.T) {
 	wide := otherInfo{testmodel.NewViT(), func(i *nn.Info) { i.Tokens.Width = 768 }}
-	m := detect.Models{Classifier: wide}
+	m := detect.Models{Classifier: wide, Witness: testmodel.NewViT()}
 	guard, img := must(calibrate(t, "default", m).Guard(m, detect.Options{FPR: testRate})), testmodel.Images(1, 7)[0]
 	if diff := cmp.Diff(must(guard.Explain(t.Context(), img, new(nn.Seed))).Verdict, must(guard.CheckSeeded(t.Context(), img, new(nn.Seed)))); diff != "" {
 		t.Error(diff)

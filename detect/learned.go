@@ -1,30 +1,45 @@
 package detect
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/vitshield/vitshield/internal/fit"
 	"github.com/vitshield/vitshield/nn"
 )
 
-// Learned is the settings of a guard whose score is fitted to the model, on attacks and on harmless damage. The score reads the
-// image's texture, which gives away a sturdy perturbation, and how the model changes under one Warp, which gives away a fragile one.
+// Learned is the settings of the default guard. One score is fitted to the model, on attacks and on harmless changes. It
+// reads the image's texture, which gives away a sturdy perturbation, and how the answer changes under one Warp and for a
+// witness, which gives away a fragile one. An image is flagged if that score or any other is unusual.
 type Learned struct {
 	Warp Warp `json:"warp"`
-	// Recovery makes the views whose label is offered for a flagged image.
+	// Recovery makes the views whose label is offered for a flagged image, if there is no witness.
 	Recovery Rough `json:"recovery"`
-	// Dissent, if set, adds that detector over these views. An image is then flagged if either score is unusual.
+	// Dissent, if set, adds that detector over these views.
 	Dissent *Rough `json:"dissent,omitempty"`
-	// Fit is nil until Preset.Calibrate or FitOn has made it. Don't change it.
-	Fit *Fit `json:"fit,omitempty"`
+	// Disagreement adds a score that learns nothing: how far the answers for the warp and of any witness are from the model's.
+	Disagreement bool `json:"disagreement,omitempty"`
+	// Witness, if set, asks Models.Witness too. Calibrating drops it if there is no such model, or if it can't learn the classes.
+	Witness *Witness `json:"witness,omitempty"`
+	// Quick puts a CLSAngle in the fitted score's place, so that calibrating needs no attacks and no gradients.
+	Quick bool `json:"quick,omitempty"`
+	// Fit is nil until Preset.Calibrate or FitOn has made it. With a witness, FitAlone is the fit that does without.
+	// Don't change either.
+	Fit      *Fit `json:"fit,omitempty"`
+	FitAlone *Fit `json:"fit_alone,omitempty"`
 }
 
-// DefaultLearned returns the settings of the preset "default". Its warp is gentler than Regrid's, so clean images change less.
+// A Fit is a multinomial logistic regression, with a class for each kind of attack and of harmless image.
+type Fit = fit.Fit
+
+// DefaultLearned returns the settings of the preset "default". The model's own warp is gentle, so clean images change little.
 func DefaultLearned() Learned {
-	return Learned{Warp: Warp{MinSide: 0.92, MaxSide: 0.96, Degrees: 1.5}, Recovery: DefaultRough()}
+	return Learned{
+		Warp:         Warp{MinSide: 0.92, MaxSide: 0.96, Degrees: 1.5},
+		Recovery:     DefaultRough(),
+		Disagreement: true,
+		Witness:      &Witness{Warp: DefaultWarp()},
+	}
 }
 
 // StrictLearned returns the settings of the preset "strict".
@@ -34,90 +49,66 @@ func StrictLearned() Learned {
 	return l
 }
 
-// A Fit is a multinomial logistic regression, with a class for each kind of attack and of harmless image.
-type Fit = fit.Fit
-
 // Kind implements Method.
 func (Learned) Kind() string { return "learned" }
 
+// Needs asks for a witness if the settings have one.
+func (l Learned) Needs() Needs { return Needs{Witness: l.Witness != nil} }
+
+// alone returns the settings without their witness.
+func (l Learned) alone() Learned {
+	if l.Witness != nil {
+		l.Witness, l.Fit, l.FitAlone = nil, l.FitAlone, nil
+	}
+	return l
+}
+
 // Build implements Method.
 func (l Learned) Build(m Models) (Config, error) {
-	c, err := l.unfitted(m)
+	c, err := l.plain(m)
 	if err != nil {
 		return c, err
 	}
-	if l.Fit == nil {
-		return c, errors.New("the learned score has no fit: Preset.Calibrate makes one")
-	}
-	d, width := &oddsOfAttack{view: l.Warp}, featureCount(c.Model.Info())+1
-	for _, class := range l.Fit.Classes {
-		if len(class.Weights) != width {
-			return c, fmt.Errorf("%w: its class %q has %d weights, and this model needs %d", ErrMismatch, class.Name, len(class.Weights), width)
+	p := panel{view: l.Warp}
+	if l.Witness != nil {
+		if p.witness, err = l.Witness.taught(m); err != nil {
+			return c, err
 		}
-		side := &d.harmless
-		if class.Attack {
-			side = &d.attacks
+		if l.Dissent == nil {
+			c.Recovery = p
 		}
-		*side = append(*side, class.Weights...)
 	}
-	if d.attacks == nil || d.harmless == nil {
-		return c, errors.New("a fit needs a class of attack and a harmless one")
+	var judges []Detector
+	if !l.Quick {
+		odds, err := newOdds(l.Fit, p, c.Model.Info())
+		if err != nil {
+			return c, err
+		}
+		judges = append(judges, odds)
 	}
-	c.Detectors = slices.Insert(c.Detectors, 0, Detector(d))
+	if l.Disagreement {
+		judges = append(judges, disagreement{p})
+	}
+	c.Detectors = append(judges, c.Detectors...)
 	return c, nil
 }
 
-// unfitted is Build without the learned detector.
-func (l Learned) unfitted(m Models) (Config, error) {
+// plain is Build with only the detectors that need neither a fit nor a witness.
+func (l Learned) plain(m Models) (Config, error) {
 	switch info := m.Classifier.Info(); {
 	case len(info.Classes) == 0:
 		return Config{}, nn.ErrHeadless
-	case len(info.Classes) < 2 || min(info.Preprocess.Width, info.Preprocess.Height) < blockSide:
+	case !l.Quick && (len(info.Classes) < 2 || min(info.Preprocess.Width, info.Preprocess.Height) < blockSide):
 		return Config{}, fmt.Errorf("the learned score needs a model of two classes or more, which takes %d pixels a side or more", blockSide)
 	case info.Sites&nn.Pooled == 0:
-		return Config{}, fmt.Errorf("the learned score reads the site %v, which the model doesn't tap", nn.Pooled)
+		return Config{}, fmt.Errorf("the guard reads the site %v, which the model doesn't tap", nn.Pooled)
 	}
 	if err := errors.Join(l.Warp.validate(), l.Recovery.validate()); err != nil {
 		return Config{}, err
 	}
-	return withDissent(Config{Model: m.Classifier, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Patches: true}, l.Dissent)
-}
-
-// measure returns a copy of an image's features.
-func (l Learned) measure(e *Evidence) ([]float32, error) {
-	values := features(e, l.Warp).Data
-	if err := e.Tape.Err(); err != nil {
-		return nil, err
+	c := Config{Model: m.Classifier, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Patches: !l.Quick}
+	if l.Quick {
+		c.Detectors = []Detector{CLSAngle{l.Warp, Final}}
 	}
-	if slices.ContainsFunc(values, func(v float32) bool { return !finite(v) }) {
-		return nil, errors.New("the model gave a value that is not finite")
-	}
-	return slices.Clone(values), nil
-}
-
-// oddsOfAttack is the Detector of a Fit. It scores the log of the odds that an image is of any class of attack.
-type oddsOfAttack struct {
-	view Restorer
-	// These hold their classes' weights, one class after another.
-	attacks, harmless []float32
-}
-
-func (*oddsOfAttack) Name() string { return "learned" }
-
-func (d *oddsOfAttack) String() string {
-	digest := sha256.Sum256(fmt.Append(nil, d.attacks, d.harmless))
-	return fmt.Sprintf("%s, fit %x", describeView(d.view), digest[:8])
-}
-
-func (d *oddsOfAttack) Score(e *Evidence) nn.Tensor { return d.judge(e.Tape, features(e, d.view)) }
-
-func (d *oddsOfAttack) judge(t *nn.Tape, features nn.Tensor) nn.Tensor {
-	x := t.Concat(0, features, t.Shift(t.Zeros(1), 1))
-	logSumExp := func(weights []float32) nn.Tensor {
-		classes := len(weights) / len(x.Data)
-		odds := t.Dot(nn.FromSlice(weights, classes, len(x.Data)), x).Reshape(1, classes)
-		top := nn.Argmax(odds.Data)
-		return t.Add(t.Index(odds, 1, top), surprise(t, odds, top))
-	}
-	return t.Sub(logSumExp(d.attacks), logSumExp(d.harmless))
+	return withDissent(c, l.Dissent)
 }

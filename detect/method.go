@@ -23,20 +23,23 @@ type Method interface {
 // Presets returns the table of the built-in methods, by the names that users give them.
 func Presets() setting.Table[Method] {
 	return setting.Table[Method]{
-		{Name: "default", Help: "a score that is fitted to the model", New: func() Method { return new(DefaultLearned()) }},
+		{Name: "default", Help: "a score that is fitted to the model, and a witness", New: func() Method { return new(DefaultLearned()) }},
 		{Name: "strict", Help: "default, and the dissent of eight rough views", New: func() Method { return new(StrictLearned()) }},
 		{Name: "vitguard", Help: "the detector of the ViTGuard paper", New: func() Method { return new(DefaultViTGuard()) }},
 	}
 }
 
 // Needs lists the models that a method reads besides the classifier.
-type Needs struct{ MAE, Saliency bool }
+type Needs struct{ MAE, Saliency, Witness bool }
 
 // Models is what a method runs on. Only Classifier is always needed: see [Preset.Needs].
 type Models struct {
 	Classifier nn.Model
 	MAE        *mae.Model
 	Saliency   nn.Model
+	// Witness, if set, is a second and smaller classifier, best of another architecture. The presets default and strict
+	// catch more with one. It needn't have the classifier's classes: calibrating teaches it those.
+	Witness nn.Model
 	// Shield, if set, is put on the classifier.
 	Shield *neuroshield.Shield
 }

@@ -57,7 +57,7 @@ func (p Preset) Config(m Models) (Config, error) {
 // Calibrate is the function Calibrate for a preset, which the calibration remembers. A preset that NeedsFit is first
 // fitted on some of the images, as Study describes. One that has been fitted passes over the images that it was fitted on.
 func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Calibration, error) {
-	if p.NeedsFit() {
+	if _, ok := p.learned(); ok {
 		study, err := p.Study(ctx, m, clean, o)
 		if err != nil {
 			return nil, err
@@ -68,7 +68,7 @@ func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.I
 	if err != nil {
 		return nil, err
 	}
-	cal, err := calibrate(ctx, c, clean, o, p.FittedOn())
+	cal, err := Calibrate(ctx, c, clean, o)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/vitshield/vitshield/internal/fit"
+	"github.com/vitshield/vitshield/internal/survey"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -31,24 +32,37 @@ func SpareImages(n int, fpr float64) (int, error) {
 	return n - held, nil
 }
 
-// A Study is the costly part of fitting a preset: what was measured of attacked, damaged and clean images.
+// A Study is the costly part of calibrating a Learned preset: the readings of attacked, changed and clean images.
 type Study struct {
 	measured *fit.Study
+	layout   layout
 	name     string
 	learned  Learned
 	models   Models
+	options  CalibrateOptions
 }
 
-// Study splits clean images at random. It keeps most for the threshold alone, and attacks and damages up to 300 others.
-// That takes about 30,000 passes of the model, which must be differentiable.
+// Study splits clean images at random. It keeps most for the threshold alone. If the preset NeedsFit, it attacks and
+// changes up to 300 others, which takes about 30,000 passes of the model, and needs its gradients.
 func (p Preset) Study(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Study, error) {
-	return p.study(ctx, m, clean, o, func(n int) (int, error) { return SpareImages(n, o.FPR) })
+	return p.study(ctx, m, clean, o, func(n int) (int, error) {
+		if p.NeedsFit() {
+			return SpareImages(n, o.FPR)
+		}
+		// A witness may have a third, but none that the rate needs.
+		return min(n/3, n-MinImages(cmp.Or(o.FPR, DefaultFPR))), nil
+	})
 }
 
 // FitOn returns the preset with a fit made on these images, or on 300 of them, for a caller who has set others aside
 // for the threshold.
 func (p Preset) FitOn(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions) (Preset, error) {
-	s, err := p.study(ctx, m, clean, o, func(n int) (int, error) { return n, nil })
+	s, err := p.study(ctx, m, clean, o, func(n int) (int, error) {
+		if n == 0 {
+			return 0, fmt.Errorf("%w: there are none", ErrTooFewToFit)
+		}
+		return n, nil
+	})
 	if err != nil {
 		return p, err
 	}
@@ -58,67 +72,136 @@ func (p Preset) FitOn(ctx context.Context, m Models, clean iter.Seq2[image.Image
 func (p Preset) study(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions,
 	spare func(int) (int, error),
 ) (*Study, error) {
-	if !p.NeedsFit() {
+	l, ok := p.learned()
+	if !ok {
 		return nil, fmt.Errorf("the preset %s has nothing to learn", p.Name)
 	}
 	m, err := m.wearingShield()
 	if err != nil {
 		return nil, err
 	}
-	l, _ := p.learned()
-	c, err := l.unfitted(m)
+	s := &Study{name: p.Name, learned: l, models: m, options: o}
+	if m.Witness == nil {
+		s.dropWitness()
+	}
+	plan, err := s.plan(spare)
 	if err != nil {
 		return nil, err
 	}
-	// A held image's row is its features, and then the scores of any other detectors.
-	plan, err := o.plan(c, func(e *Evidence) ([]float32, error) {
-		features, err := l.measure(e)
-		if err != nil {
-			return nil, err
-		}
-		scores, err := c.scores(e)
-		return append(features, scores...), err
-	})
-	if err != nil {
+	if s.measured, err = plan.Study(ctx, clean); err != nil {
 		return nil, err
 	}
-	measured, err := fit.Plan{Plan: plan, Features: c.measuring(l.measure), Surrogates: o.Surrogates, Spare: spare}.Study(ctx, clean)
-	return &Study{measured, p.Name, l, m}, err
+	seen := p.FittedOn()
+	s.measured.Held = slices.DeleteFunc(s.measured.Held, func(row survey.Row) bool { return slices.Contains(seen, row.Name) })
+	return s, s.prepareWitness(ctx)
 }
 
-func (s *Study) preset(ctx context.Context, without []string) (_ Preset, err error) {
-	examples := s.measured.Examples
-	for _, class := range without {
-		rest := slices.DeleteFunc(slices.Clone(examples), func(e fit.Example) bool { return e.Attack && e.Class == class })
-		if len(rest) == len(examples) {
-			return Preset{}, fmt.Errorf("the study has no class of attack %q", class)
-		}
-		examples = rest
+// plan says what to measure, and how many images to spend on learning.
+func (s *Study) plan(spare func(int) (int, error)) (p fit.Plan, err error) {
+	l, info := s.learned, s.models.Classifier.Info()
+	c, err := l.plain(s.models)
+	if err != nil {
+		return p, err
 	}
-	learned := s.learned
-	learned.Fit, err = fit.Regress(ctx, examples, s.measured.Fitted)
-	return Preset{s.name, &learned}, err
+	asked := panel{view: l.Warp}
+	if l.Witness != nil {
+		if asked.witness, err = l.Witness.untaught(s.models); err != nil {
+			return p, err
+		}
+	}
+	s.layout = layout{scores: len(c.Detectors), classes: len(info.Classes)}
+	if !l.Quick {
+		s.layout.features = featureCount(info)
+	}
+	if p.Plan, err = s.options.plan(c, s.layout.measure(c, asked)); err != nil {
+		return p, err
+	}
+	p.Key = append(p.Key, asked.String(), s.layout.features)
+	p.Features = c.measuring(s.layout.measure(Config{}, asked))
+	p.Attacks, p.Surrogates = Preset{Method: l}.NeedsFit(), s.options.Surrogates
+	p.Spare = func(n int) (int, error) {
+		most, err := spare(n)
+		if !p.Attacks && !s.canTeach(most) {
+			most = 0
+		}
+		return most, err
+	}
+	return p, nil
+}
+
+// preset returns the settings with all that they had to learn.
+func (s *Study) preset(ctx context.Context, without []string) (Preset, error) {
+	l := s.learned
+	p := Preset{s.name, &l}
+	if !p.NeedsFit() {
+		return p, nil
+	}
+	examples, err := fit.Without(s.measured.Examples, without)
+	if err != nil {
+		return p, err
+	}
+	l.Fit, err = s.regress(ctx, examples, panel{})
+	if err != nil || l.Witness == nil {
+		return p, err
+	}
+	witness, err := l.Witness.taught(s.models)
+	if err != nil {
+		return p, err
+	}
+	l.FitAlone = l.Fit
+	l.Fit, err = s.regress(ctx, examples, panel{witness: witness})
+	return p, err
+}
+
+func (s *Study) regress(ctx context.Context, examples []fit.Example, p panel) (*Fit, error) {
+	t := nn.NewTape(ctx)
+	examples = slices.Clone(examples)
+	for i, e := range examples {
+		t.Reset(ctx)
+		examples[i].Values = slices.Clone(p.allFeatures(t, s.layout.read(e.Values)).Data)
+	}
+	return fit.Regress(ctx, examples, s.measured.Fitted)
 }
 
 // Calibration fits the score and sets its thresholds, with no pass of the model. It leaves out any classes of attack
 // that are named, which shows what the guard makes of attacks that it has never seen.
 func (s *Study) Calibration(ctx context.Context, without ...string) (*Calibration, error) {
+	if _, err := checkRate(s.options.FPR, len(s.measured.Held)); err != nil {
+		return nil, err
+	}
 	p, err := s.preset(ctx, without)
 	if err != nil {
 		return nil, err
 	}
+	cal, err := s.thresholds(ctx, p)
+	if err == nil && p.Needs().Witness {
+		cal.alone, err = s.thresholds(ctx, p.alone())
+	}
+	return cal, err
+}
+
+// thresholds scores the held images' readings.
+func (s *Study) thresholds(ctx context.Context, p Preset) (*Calibration, error) {
 	c, err := p.Config(s.models)
 	if err != nil {
 		return nil, err
 	}
-	t, width := nn.NewTape(ctx), featureCount(c.Model.Info())
-	rows := slices.Clone(s.measured.Held)
+	t, rows := nn.NewTape(ctx), slices.Clone(s.measured.Held)
 	for i, row := range rows {
 		t.Reset(ctx)
-		odds := c.Detectors[0].(*oddsOfAttack).judge(t, nn.FromSlice(row.Values[:width], width))
-		rows[i].Values = slices.Concat(odds.Data, row.Values[width:])
+		var scores []float32
+		for _, d := range c.Detectors {
+			if j, ok := d.(judge); ok {
+				scores = append(scores, j.judge(t, s.layout.read(row.Values)).Data[0])
+			}
+		}
+		if err := t.Err(); err != nil {
+			return nil, err
+		}
+		// The plain detectors come after the judges.
+		rows[i].Values = append(scores, row.Values[:s.layout.scores]...)
 	}
 	cal := calibrationOf(c, rows)
 	cal.preset = &p
-	return cal, t.Err()
+	return cal, nil
 }

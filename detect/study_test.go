@@ -32,7 +32,7 @@ func tinyStudy(t *testing.T) *detect.Study {
 var studyOnce = sync.OnceValue(func() *detect.Study {
 	o := seeded
 	o.Surrogates = []nn.Model{testmodel.NewViT()}
-	return must(must(detect.PresetByName("default")).Study(context.Background(), detect.Models{Classifier: testmodel.NewViT()}, stream(studyImages), o))
+	return must(must(detect.PresetByName("default")).Study(context.Background(), tinyModels(), stream(studyImages), o))
 })
 
 func fitOf(c *detect.Calibration) *detect.Fit {
@@ -54,6 +54,10 @@ func TestAFitCatchesAnAttackThatItNeverSawAndSparesNoise(t *testing.T) {
 		if result.Fooled() {
 			versions["attacked"] = result.Image
 			flagged["fooled"]++
+			if saved := must(damage.JPEG(90)(result.Image, nil)); must(nn.Classify(tape, m.Classifier, saved)).Label != result.Label {
+				versions["saved"] = saved
+				flagged["fooled as saved"]++
+			}
 		}
 		for name, version := range versions {
 			if must(guard.CheckSeeded(t.Context(), version, &seed)).Flagged {
@@ -61,7 +65,8 @@ func TestAFitCatchesAnAttackThatItNeverSawAndSparesNoise(t *testing.T) {
 			}
 		}
 	}
-	if flagged["fooled"] < n/3 || flagged["attacked"] < flagged["fooled"]*8/10 || flagged["clean"] > n/5 || flagged["noisy"] > n/3 {
+	if flagged["fooled"] < n/3 || flagged["attacked"] < flagged["fooled"]*8/10 || flagged["clean"] > n/5 ||
+		flagged["fooled as saved"] < n/6 || flagged["saved"] < flagged["fooled as saved"]*2/3 || flagged["noisy"] > n/3 {
 		t.Errorf("of %d images at 5%%: %v", n, flagged)
 	}
 }
@@ -82,7 +87,7 @@ func TestAFitIgnoresOrderAndCopies(t *testing.T) {
 	images := testmodel.Images(12, 99)
 	slices.Reverse(images)
 	again := must(must(detect.PresetByName("default")).FitOn(t.Context(), tinyModels(), stream(slices.Repeat(images, 2)), seeded))
-	if diff := cmp.Diff(tinyFit(), fitIn(again)); diff != "" {
+	if diff := cmp.Diff(tinyFit(), again); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -111,7 +116,7 @@ func TestAFitIsRefusedWhereItCantHold(t *testing.T) {
 	wantError(t, err, "holds no fit")
 	_, err = preset.WithFitOf(calibrate(t, "default", m), detect.Models{Classifier: otherInfo{m.Classifier, func(i *nn.Info) { i.ID = "other" }}})
 	wantError(t, err, "the weights")
-	if quick := preset.Quick(m); quick.Name != "strict-quick" || quick.Method.(*detect.Regrid).Dissent == nil {
+	if quick := preset.Quick(m); quick.Name != "strict-quick" || quick.Method.(*detect.Learned).Dissent == nil {
 		t.Errorf("a model without a built-in fit got %+v", quick)
 	}
 

@@ -40,15 +40,19 @@ func guardOf(c detect.Config, fpr float64) *detect.Guard {
 func presetGuard(name string, fpr float64) *detect.Guard {
 	preset := must(detect.PresetByName(name))
 	if preset.NeedsFit() {
-		preset.Method.(*detect.Learned).Fit = tinyFit()
+		preset = must(preset.WithFitFrom(tinyFit(), tinyModels()))
 	}
-	return guardOf(must(preset.Config(detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE()})), fpr)
+	return guardOf(must(preset.Config(tinyModels())), fpr)
 }
 
-var tinyFit = sync.OnceValue(func() *detect.Fit {
-	preset, models := must(detect.PresetByName("default")), detect.Models{Classifier: testmodel.NewViT()}
+func tinyModels() detect.Models {
+	return detect.Models{Classifier: testmodel.NewViT(), MAE: testmodel.NewMAE(), Witness: testmodel.NewViT()}
+}
+
+var tinyFit = sync.OnceValue(func() detect.Preset {
+	preset, models := must(detect.PresetByName("default")), tinyModels()
 	clean, options := testmodel.Stream(testmodel.Images(12, 99)), detect.CalibrateOptions{Seed: new(uint64(1))}
-	return must(preset.FitOn(context.Background(), models, clean, options)).Method.(*detect.Learned).Fit
+	return must(preset.FitOn(context.Background(), models, clean, options))
 })
 
 func run(t *testing.T, g *detect.Guard, a attack.Attack, img image.Image, at attack.At) attack.Result {

@@ -49,7 +49,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		if ctx.Err() != nil {
 			err = errors.New("interrupted")
 		}
-		a.note("vitshield: %v", err)
+		a.fail(err)
 		return statusError
 	}
 	return a.status

@@ -81,7 +81,7 @@ func savedImages(t *testing.T, images []image.Image) string {
 
 // calibratedFlags returns the flags of a guard on the tiny model, at a rate that its 19 clean images support.
 func calibratedFlags(t *testing.T, rate string, more ...string) []string {
-	flags := append([]string{"--model", savedModel(t, testmodel.NewViT()), "--fpr", rate, "--seed", "1"}, more...)
+	flags := append([]string{"--model", savedModel(t, testmodel.NewViT()), "--witness", "none", "--fpr", rate, "--seed", "1"}, more...)
 	file := filepath.Join(t.TempDir(), "calibration.json")
 	invoke(t, append([]string{"calibrate", "--quick", "--out", file, savedImages(t, testmodel.Images(19, 1))}, flags...)...).want(0, "19 images")
 	return append(flags, "--calibration", file)

@@ -11,6 +11,9 @@ import (
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/internal/outfile"
+	"github.com/vitshield/vitshield/internal/preflight"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -37,10 +40,11 @@ func (a *app) calibrateCommand() *cobra.Command {
 		Short: "Fit a guard to your model, and set its thresholds, from clean images",
 		Long: `Fit a guard to your model, and set its thresholds, from clean images like those that it will meet.
 
-The presets default and strict attack and damage some of the images, and learn to tell the two apart. For a rate of 1% that needs
+The presets default and strict attack some of the images, save and touch both kinds alike, and learn to tell them apart. They
+also teach the witness your classes, from your model's answers. For a rate of 1% that needs
 400 images, of which 300 set the threshold alone; 600 is better. It takes some minutes for ViT-S on two cores.
 With --quick, --fit-of or --preset vitguard nothing is fitted: 1% then needs 99 images, and about 300 to hold reliably.
-The file keeps settings, weights and scores, and no pixels.`,
+The file keeps settings, weights and scores, and no pixels. A run that was cut short goes on from FILE.work.`,
 		Example: `  vitshield calibrate --model my-model/ --out calibration.json clean-photos/
   vitshield calibrate --quick --out calibration.json new-camera/
   vitshield calibrate --model my-model/ --preset strict --fit-of calibration.json --out strict.json clean-photos/
@@ -49,7 +53,7 @@ The file keeps settings, weights and scores, and no pixels.`,
 	}
 	a.presetFlags(cmd)
 	out, flags := outFlag(cmd, "the calibration `file` to write"), cmd.Flags()
-	surrogates := surrogatesFlag(cmd)
+	surrogates, force := surrogatesFlag(cmd), forceFlag(cmd)
 	quick := flags.Bool("quick", false, "fit nothing: keep the default model's built-in fit, or for another use plain scores that catch less")
 	fitOf := flags.String("fit-of", "", "keep the fit of this calibration `file`, and set new thresholds")
 	spec := keyFlags(cmd, detect.Presets().Keys())
@@ -59,7 +63,10 @@ The file keeps settings, weights and scores, and no pixels.`,
 		if c.Method, err = detect.Presets().Read(spec(cmp.Or(a.options.Preset, "default"))); err != nil {
 			return fmt.Errorf("--preset: %w", err)
 		}
-		err = a.calibrate(cmd.Context(), c, paths, *out)
+		err = a.calibrate(cmd.Context(), c, paths, *out, *force)
+		if errors.Is(err, vitshield.ErrWeaker) {
+			err = fmt.Errorf("--out won't replace %s without --force: %w", *out, err)
+		}
 		if errors.Is(err, detect.ErrTooFewToFit) || errors.Is(err, nn.ErrNotDifferentiable) {
 			err = fmt.Errorf("%w: --quick fits nothing", err)
 		}
@@ -68,22 +75,27 @@ The file keeps settings, weights and scores, and no pixels.`,
 	return cmd
 }
 
-func (a *app) calibrate(ctx context.Context, c vitshield.Calibrator, paths []string, out string) error {
-	if err := checkOutFile(out, isCalibration); err != nil {
+func (a *app) calibrate(ctx context.Context, c vitshield.Calibrator, paths []string, out string, force bool) error {
+	if err := outfile.Check(out, force, func(path string) (err error) {
+		c.Replaces, err = detect.OpenCalibration(path)
+		return err
+	}); err != nil {
 		return err
 	}
-	samples, err := a.listSamples(ctx, paths, dataset.Options{})
+	images, err := preflight.Paths(ctx, paths, a.walkOptions(ctx, dataset.Options{}), a.stages())
 	if err != nil {
 		return err
 	}
-	c.Images, c.Progress = len(samples), a.stages()
-	calibration, err := c.Calibrate(ctx, decoded(samples))
+	kept := work.Beside(out)
+	c.Images, c.Progress, c.Work = len(images), a.stages(), string(kept)
+	calibration, err := c.Calibrate(ctx, decoded(images))
 	if err != nil {
 		return err
 	}
 	if err := calibration.Save(out); err != nil {
 		return err
 	}
+	kept.Remove()
 	preset, _ := calibration.Preset()
 	return a.print(calibrated{out, preset.Name, calibration.Images(), len(preset.FittedOn()), 1 / float64(calibration.Images()+1)})
 }
@@ -92,9 +104,4 @@ func (a *app) calibrate(ctx context.Context, c vitshield.Calibrator, paths []str
 func surrogatesFlag(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringArray("fit-surrogate", vitshield.DefaultSurrogates(),
 		"a `model` from which default and strict learn transferred attacks; with none they miss most")
-}
-
-func isCalibration(path string) error {
-	_, err := detect.OpenCalibration(path)
-	return err
 }

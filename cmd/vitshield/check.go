@@ -43,6 +43,9 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if preset, _ := guard.Calibration().Preset(); preset.MissesResaved() {
+				a.note("this calibration is from an earlier release, and misses most attacks that were saved as JPEG: calibrate again")
+			}
 			return eachImage(cmd.Context(), a, paths, imageJob[checked]{
 				verb: "checking", header: checkedHeader,
 				answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (checked, error) {

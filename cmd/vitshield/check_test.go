@@ -64,30 +64,30 @@ func TestABadImageGetsALineAndTheOthersGoOn(t *testing.T) {
 
 func TestBadSettingsNameTheirCause(t *testing.T) {
 	guard, dir := calibratedFlags(t, "5%"), savedImages(t, testmodel.Images(3, 2))
-	model, photo, out := guard[:2], filepath.Join(dir, "00.png"), filepath.Join(t.TempDir(), "new.json")
+	model, photo, out := guard[:4], filepath.Join(dir, "00.png"), filepath.Join(t.TempDir(), "new.json")
 	pointer := savedModel(t, testmodel.NewViT())
 	noError(t, os.WriteFile(filepath.Join(pointer, "model.safetensors"), []byte("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"), 0o666))
 	for cause, args := range map[string][]string{
-		"vitshield calibrate --model":        with(model, "check", dir),
-		"99 or more":                         with(model, "calibrate", "--out", out, dir),
-		"needs 99 or more":                   with(model, "calibrate", "--quick", "--out", out, dir),
-		"400 or more":                        with(model, "calibrate", "--out", out, dir),
-		"won't replace":                      with(model, "calibrate", "--out", photo, dir),
-		"no folder":                          with(model, "calibrate", "--out", filepath.Join(out, "c.json"), dir),
-		"masks":                              with(model, "calibrate", "--masks", "3", "--out", out, dir),
-		"not int8":                           with(guard, "check", "--precision", "int8", dir),
-		"preset default-quick, not vitguard": with(guard, "check", "--preset", "vitguard", dir),
-		"it is an input":                     with(guard, "explain", "--out", photo, photo),
-		"end its name in .png":               with(guard, "explain", "--out", out, photo),
-		"3 images":                           with(guard, "explain", "--out", out+".png", dir),
-		"not empty":                          with(guard, "pack", "--out", dir),
-		"LFS":                                {"classify", "--model", pointer, dir},
-		"unknown kind":                       {"check", "--preset", "best", dir},
-		"unknown precision":                  {"check", "--precision", "f64", dir},
-		"0.01 or 1%":                         {"check", "--fpr", "5", dir},
-		"not a vitshield calibration":        {"check", "--calibration", photo, dir},
-		"not a bundle":                       {"check", "--bundle", dir, dir},
-		"name an image":                      {"check"},
+		"vitshield calibrate --model": with(model, "check", dir),
+		"99 or more":                  with(model, "calibrate", "--out", out, dir),
+		"needs 99 or more":            with(model, "calibrate", "--quick", "--out", out, dir),
+		"400 or more":                 with(model, "calibrate", "--out", out, dir),
+		"won't replace":               with(model, "calibrate", "--out", photo, dir),
+		"no folder":                   with(model, "calibrate", "--out", filepath.Join(out, "c.json"), dir),
+		"masks":                       with(model, "calibrate", "--masks", "3", "--out", out, dir),
+		"not int8":                    with(guard, "check", "--precision", "int8", dir),
+		"preset default-quick-alone, not vitguard": with(guard, "check", "--preset", "vitguard", dir),
+		"it is an input":              with(guard, "explain", "--out", photo, photo),
+		"end its name in .png":        with(guard, "explain", "--out", out, photo),
+		"3 images":                    with(guard, "explain", "--out", out+".png", dir),
+		"not empty":                   with(guard, "pack", "--out", dir),
+		"LFS":                         {"classify", "--model", pointer, dir},
+		"unknown kind":                {"check", "--preset", "best", dir},
+		"unknown precision":           {"check", "--precision", "f64", dir},
+		"0.01 or 1%":                  {"check", "--fpr", "5", dir},
+		"not a vitshield calibration": {"check", "--calibration", photo, dir},
+		"not a bundle":                {"check", "--bundle", dir, dir},
+		"name an image":               {"check"},
 	} {
 		invoke(t, args...).want(statusError, cause)
 	}
@@ -160,13 +160,30 @@ func TestCalibrateFitsAndLendsItsFit(t *testing.T) {
 	model, dir, out := savedModel(t, testmodel.NewViT()), savedImages(t, testmodel.Images(112, 1)), t.TempDir()
 	fitted, strict := filepath.Join(out, "default.json"), filepath.Join(out, "strict.json")
 	with := func(args ...string) invocation {
-		return invoke(t, append(args, "--model", model, "--fpr", "25%", "--seed", "1", dir)...)
+		return invoke(t, append(args, "--model", model, "--witness", model, "--fpr", "25%", "--seed", "1", dir)...)
 	}
 	with("calibrate", "--fit-surrogate", model, "--out", fitted).want(0, "from 12 images, and a fit on 100 others")
 	with("calibrate", "--preset", "strict", "--precision", "int8", "--fit-of", fitted, "--out", strict).want(0, "from 12 images, and a fit on 100 others")
 	line := with("check", "--json", "--precision", "int8", "--calibration", strict).want(1).objects()[0]
-	if scores, _ := line["scores"].(map[string]any); scores["learned"] == nil || scores["dissent"] == nil {
+	if scores, _ := line["scores"].(map[string]any); scores["learned"] == nil || scores["dissent"] == nil || scores["disagreement"] == nil {
 		t.Errorf("got %v", line)
 	}
+	with("calibrate", "--quick", "--out", fitted).want(statusError, "without --force", "has a fit")
+	with("calibrate", "--quick", "--force", "--out", strict).want(0, `"default-quick"`)
 	with("calibrate", "--preset", "vitguard", "--mae", savedModel(t, testmodel.NewMAE()), "--fit-of", fitted, "--out", strict).want(statusError, "no use for a fit")
+}
+
+func TestCalibrateNamesEveryBadFileBeforeItStarts(t *testing.T) {
+	dir := savedImages(t, testmodel.Images(3, 1))
+	for _, name := range []string{"00.png", "02.png"} {
+		noError(t, os.Truncate(filepath.Join(dir, name), 60))
+	}
+	invoke(t, "calibrate", "--model", "absent/", "--out", filepath.Join(t.TempDir(), "c.json"), dir).want(statusError, "00.png", "02.png")
+}
+
+func TestCheckSaysOnceThatAnOldCalibrationMissesJPEG(t *testing.T) {
+	result := invoke(t, "check", "--bundle", "../../detect/testdata/v1/strict-f32", savedImages(t, testmodel.Images(2, 1)))
+	if n := strings.Count(result.stderr, "saved as JPEG"); n != 1 {
+		t.Errorf("it said so %d times: %s", n, result.stderr)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/internal/outfile"
 	"github.com/vitshield/vitshield/internal/picture"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
@@ -27,9 +28,10 @@ func (a *app) demoCommand() *cobra.Command {
 	}
 	a.guardFlags(cmd)
 	out := cmd.Flags().String("out", "vitshield-demo.png", "the PNG `file` to write")
+	force := forceFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
-		if err := checkOutPicture(*out); err != nil {
+		if err := outfile.CheckPicture(*out, *force); err != nil {
 			return err
 		}
 		photo, err := pixels.Decode(bytes.NewReader(demoPhoto))
@@ -56,7 +58,7 @@ func (a *app) demoCommand() *cobra.Command {
 		if err := a.printTable(checkedHeader, checked{"photograph", before.Verdict}, checked{"attacked", after.Verdict}); err != nil {
 			return err
 		}
-		if err := writePicture(*out, picture.Attack(before, after)); err != nil {
+		if err := outfile.WritePicture(*out, picture.Attack(before, after)); err != nil {
 			return err
 		}
 		a.note("wrote %s", *out)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/outfile"
 	"github.com/vitshield/vitshield/internal/picture"
 )
 
@@ -18,7 +19,7 @@ func (a *app) explainCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	a.guardFlags(cmd)
-	out := outFlag(cmd, "the PNG `file` to write")
+	out, force := outFlag(cmd, "the PNG `file` to write"), forceFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		samples, err := a.listSamples(cmd.Context(), paths, dataset.Options{})
 		if err != nil {
@@ -31,7 +32,7 @@ func (a *app) explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := checkOutPicture(*out, samples[0].Path); err != nil {
+		if err := outfile.CheckPicture(*out, *force, samples[0].Path); err != nil {
 			return err
 		}
 		guard, err := vitshield.Load(cmd.Context(), a.options)
@@ -42,7 +43,7 @@ func (a *app) explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := writePicture(*out, picture.Explain(explanation)); err != nil {
+		if err := outfile.WritePicture(*out, picture.Explain(explanation)); err != nil {
 			return err
 		}
 		a.note("wrote %s", *out)

@@ -30,6 +30,7 @@ func (a *app) presetFlags(cmd *cobra.Command) {
 	a.modelFlags(cmd)
 	o, flags := &a.options, cmd.Flags()
 	flags.StringVar(&o.Preset, "preset", "", strings.Join(detect.PresetNames(), ", ")+" (default the calibration's own, else default)")
+	flags.StringVar(&o.Witness, "witness", "", "the second `model` that default and strict ask, or none (default "+vitshield.DefaultWitness+")")
 	flags.StringVar(&o.MAE, "mae", "", "hub name or local folder, for presets that reconstruct (default "+vitshield.DefaultMAE+")")
 	flags.StringVar(&o.Saliency, "saliency", "", "the DINO model that salient masks follow (default "+vitshield.DefaultSaliency+")")
 	flags.Var(rateValue{&o.FPR}, "fpr", "share of clean images that may be flagged, as 0.01 or 1% (default 0.01)")

@@ -2,11 +2,14 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/vitshield/vitshield"
+	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/atomicfile"
+	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/preflight"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -38,8 +41,12 @@ Given clean images, it prints how often the packed model's label is that of f32.
 	a.guardFlags(cmd)
 	out := outFlag(cmd, "the new or empty `folder` to write")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		if entries, _ := os.ReadDir(*out); len(entries) > 0 {
-			return fmt.Errorf("--out %s: the folder is not empty", *out)
+		if err := atomicfile.CheckDir(*out); err != nil {
+			return fmt.Errorf("--out: %w", err)
+		}
+		clean, err := preflight.Paths(cmd.Context(), paths, a.walkOptions(cmd.Context(), dataset.Options{}), a.stages())
+		if err != nil && len(paths) > 0 {
+			return err
 		}
 		bundle, err := vitshield.LoadBundle(cmd.Context(), a.options)
 		if err != nil {
@@ -47,9 +54,8 @@ Given clean images, it prints how often the packed model's label is that of f32.
 		}
 		report := packed{Out: *out, Precision: bundle.Models.Classifier.Info().Precision}
 		if len(paths) > 0 {
-			bar := a.imageProgress(cmd.Context(), "comparing with f32", paths)
-			agree, images, err := vitshield.AgreeWithF32(cmd.Context(), a.options, bundle, a.images(cmd.Context(), paths), bar.step)
-			bar.clear()
+			step := batch.Counter(a.stages(), "comparing with f32", len(clean))
+			agree, images, err := vitshield.AgreeWithF32(cmd.Context(), a.options, bundle, decoded(clean), step)
 			if err != nil {
 				return err
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/preflight"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -39,10 +40,10 @@ func (a *app) listSamples(ctx context.Context, paths []string, o dataset.Options
 	return samples, ctx.Err()
 }
 
-// imageProgress returns a bar over the images under the paths. They are counted only if the bar can be shown.
+// imageProgress returns a bar over the images under the paths. Those on standard input can't be counted.
 func (a *app) imageProgress(ctx context.Context, what string, paths []string) progress {
 	total := int64(0)
-	if a.onTerminal() && !slices.Contains(paths, "-") {
+	if !slices.Contains(paths, "-") {
 		for range dataset.Walk(paths, dataset.Options{Context: ctx}) { //nolint:errcheck // the real walk reports them
 			total++
 		}
@@ -125,7 +126,7 @@ func (a *app) seeded(t *nn.Tape, name string) *nn.Tape {
 }
 
 // decoded yields the samples' images.
-func decoded(samples []dataset.Sample) iter.Seq2[image.Image, error] {
+func decoded(samples []preflight.Image) iter.Seq2[image.Image, error] {
 	return func(yield func(image.Image, error) bool) {
 		for _, s := range samples {
 			if !yield(s.Open()) {

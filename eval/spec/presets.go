@@ -27,6 +27,9 @@ func (c companions) models(ctx context.Context, b *Builder, p detect.Preset) (m 
 	if p.Needs().Saliency {
 		m.Saliency, err = b.open(ctx, cmp.Or(c.Saliency, b.Options.Saliency, vitshield.DefaultSaliency))
 	}
+	if err == nil && p.Needs().Witness {
+		m.Witness, err = once(b, "witness", func() (nn.Model, error) { return vitshield.OpenWitness(ctx, b.Options, b.Model) })
+	}
 	if err != nil || !p.Needs().MAE {
 		return m, err
 	}
@@ -66,7 +69,7 @@ func halfOfViTGuard(attention bool) *preset {
 
 // fits holds the presets' learned score, and the images that it was made from.
 type fits struct {
-	fit     *detect.Fit
+	preset  detect.Preset
 	fitting *eval.Fitting
 }
 
@@ -89,7 +92,10 @@ func (p *preset) guard(ctx context.Context, b *Builder) (g eval.Guard, err error
 		return vitshield.OpenSurrogates(ctx, b.Options, append([]string{}, b.Surrogates...))
 	})
 	learned := *p.Method.(*detect.Learned)
-	g.Settings = fmt.Sprintf("learned score over %v, recovery by %v, dissent of %v", learned.Warp, learned.Recovery, learned.Dissent)
+	g.Settings = fmt.Sprintf("learned score of resaved attacks and disagreement over %v, recovery by %v, dissent of %v", learned.Warp, learned.Recovery, learned.Dissent)
+	if models.Witness != nil {
+		g.Settings += ", witness " + models.Witness.Info().ID
+	}
 	for _, surrogate := range surrogates {
 		g.Settings += ", surrogate " + surrogate.Info().ID
 	}
@@ -104,10 +110,13 @@ func (p *preset) guard(ctx context.Context, b *Builder) (g eval.Guard, err error
 			if err != nil {
 				return detect.Config{}, err
 			}
-			b.fits = fits{fitted.Method.(*detect.Learned).Fit, f}
+			b.fits = fits{fitted, f}
 		}
-		learned.Fit = b.fits.fit
-		return learned.Build(models)
+		fitted, err := unfitted.WithFitFrom(b.fits.preset, models)
+		if err != nil {
+			return detect.Config{}, err
+		}
+		return fitted.Config(models)
 	}
 	return g, err
 }
@@ -139,6 +148,8 @@ func (c *calibrated) guard(ctx context.Context, b *Builder) (g eval.Guard, err e
 	if err != nil {
 		return g, err
 	}
+	g.Calibration = g.Calibration.For(models)
+	preset, _ = g.Calibration.Preset()
 	g.Config, err = preset.Config(models)
 	return g, err
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/damage"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -14,50 +16,123 @@ const (
 	// attempts is about how many attacks a fit makes. No image gives more than maxTurns.
 	attempts = 1500
 	maxTurns = 9
+	// changeTries is how many changes are drawn in search of one that an attack survives.
+	changeTries = 2
 )
 
-// examples attacks and damages the sources, on every core. The lessons take turns, so each gets as many images.
+// examples makes each source's examples, on every core. The lessons take turns, so each gets as many images.
 func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error) {
-	info := p.Model.Info()
-	lessons := attackLessons(info, p.Surrogates)
-	turns := min(maxTurns, (attempts+len(sources)-1)/len(sources))
-	options := batch.Options{Progress: batch.Counter(p.Progress, "attacking images to learn from", len(sources))}
-	made, err := batch.Collect(ctx, batch.Indices(len(sources)), options, func(t *nn.Tape, i int) (made []Example, err error) {
-		s := sources[i]
-		// learn measures what change makes of the source, unless that is nil.
-		learn := func(turn int, attack bool, change func() (string, image.Image, error)) {
-			if err != nil {
-				return
-			}
-			t.Reset(ctx)
-			if p.Seed != nil {
-				t.Seed(nn.SeedFor(*p.Seed, fmt.Sprint(s.name, turn, attack)))
-			}
-			e := Example{Attack: attack}
-			var img image.Image
-			e.Class, img, err = change()
-			if img != nil && err == nil {
-				e.Features, err = p.Features(t, img, t.Input(img, info.Preprocess))
-				made = append(made, e)
-			}
+	lessons := attackLessons(p.Model.Info(), p.Surrogates)
+	stage, turns := "attacking images to learn from", min(maxTurns, (attempts+len(sources)-1)/len(sources))
+	if !p.Attacks {
+		stage, turns = "teaching the witness", 0
+	}
+	options := batch.Options{Progress: batch.Counter(p.Progress, stage, len(sources))}
+	made, err := batch.Collect(ctx, batch.Indices(len(sources)), options, func(t *nn.Tape, i int) ([]Example, error) {
+		key := append([]any{"examples", p.Model, p.Seed, sources[i].image, i, turns}, p.Key...)
+		for _, surrogate := range p.Surrogates {
+			key = append(key, surrogate)
 		}
-		learn(-1, false, func() (string, image.Image, error) { return cleanClass, s.image, nil })
-		for turn := i * turns; turn < (i+1)*turns; turn++ {
-			learn(turn, false, func() (string, image.Image, error) {
-				class, change := harmlessLesson(t.Rand(), turn, s.image.Bounds().Size(), info.Preprocess)
-				img, err := change(s.image, t.Rand())
-				return class, img, err
-			})
-			learn(turn, true, func() (string, image.Image, error) {
-				lesson := lessons[turn%len(lessons)]
-				img, err := lesson.teach(t, p.Model, s.image)
-				return lesson.class, img, err
-			})
-		}
-		return made, err
+		return work.Do(p.Work, key, func() ([]Example, error) {
+			m := maker{Plan: p, source: sources[i], tape: t}
+			return m.all(lessons, i*turns, turns)
+		})
 	})
 	if err != nil {
-		return nil, fmt.Errorf("making attacks to learn from: %w", err)
+		return nil, fmt.Errorf("making examples to learn from: %w", err)
 	}
 	return slices.Concat(made...), nil
+}
+
+// A maker makes the examples of one source. They come in pairs, an attack and its clean twin, and whatever was done to
+// one was done to the other. A fit that saw JPEG on clean images alone would learn that JPEG means harmless.
+type maker struct {
+	Plan
+	source
+	tape *nn.Tape
+	// label is the model's answer for the source.
+	label int
+	made  []Example
+}
+
+func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error) {
+	m.begin(-1)
+	answer, err := nn.Classify(m.tape, m.Model, m.image)
+	if err != nil {
+		return nil, err
+	}
+	m.label = answer.Label
+	if err := m.add(cleanClass, false, m.image); err != nil {
+		return nil, err
+	}
+	for turn := first; turn < first+turns; turn++ {
+		m.begin(turn)
+		if err := m.addPairs(lessons[turn%len(lessons)]); err != nil {
+			return nil, err
+		}
+	}
+	return m.made, nil
+}
+
+// begin gives each turn draws of its own.
+func (m *maker) begin(turn int) {
+	m.tape.Reset(m.tape.Context())
+	if m.Seed != nil {
+		m.tape.Seed(nn.SeedFor(*m.Seed, fmt.Sprint(m.name, turn, true)))
+	}
+}
+
+func (m *maker) add(class string, attack bool, img image.Image) error {
+	defer m.tape.Rewind(m.tape.Mark())
+	values, err := m.Features(m.tape, img, m.tape.Input(img, m.Model.Info().Preprocess))
+	m.made = append(m.made, Example{Class: class, Attack: attack, Values: values})
+	return err
+}
+
+// addPairs adds an attack as it was made, and again after a change that it survives.
+func (m *maker) addPairs(lesson attackLesson) error {
+	attacked, err := lesson.teach(m.tape, m.Model, m.image)
+	if attacked == nil {
+		return err
+	}
+	m.made[0].Weight++ // the source itself is this attack's twin
+	if err := m.add(lesson.class, true, attacked); err != nil {
+		return err
+	}
+	size, input := attacked.Bounds().Size(), m.Model.Info().Preprocess
+	for range changeTries {
+		class, change := drawChange(m.tape.Rand(), size, input)
+		changed, err := m.surviving(lesson, change, attacked)
+		if err != nil {
+			return err
+		}
+		if changed == nil {
+			continue
+		}
+		if size != m.image.Bounds().Size() { // the attack was made on the resized image
+			change = damage.Fit(input).Then(change)
+		}
+		twin, err := change(m.image, m.tape.Rand())
+		if err != nil {
+			return err
+		}
+		if err := m.add(lesson.class, true, changed); err != nil {
+			return err
+		}
+		return m.add(class, false, twin)
+	}
+	return nil
+}
+
+// surviving returns the attacked image after a change, or nil if it is no longer an attack.
+func (m *maker) surviving(lesson attackLesson, change damage.Change, attacked image.Image) (image.Image, error) {
+	changed, err := change(attacked, m.tape.Rand())
+	if err != nil || lesson.visible {
+		return changed, err
+	}
+	answer, err := nn.Classify(m.tape, m.Model, changed)
+	if err != nil || answer.Label == m.label {
+		return nil, err
+	}
+	return changed, nil
 }

@@ -4,6 +4,7 @@ package fit
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/vitshield/vitshield/internal/logistic"
@@ -14,6 +15,8 @@ type Fit struct {
 	Classes []Class `json:"classes"`
 	// Images names the images that it was fitted on, by digests of their pixels. They must not set a threshold.
 	Images []string `json:"images"`
+	// Resaved means that its attacks were compressed, noised and resized as often as its clean images.
+	Resaved bool `json:"resaved,omitempty"`
 }
 
 // A Class is one kind of image.
@@ -24,16 +27,30 @@ type Class struct {
 	Weights []float32 `json:"weights"`
 }
 
-// An Example is the features of one image that a fit learns from.
+// An Example is what was measured of one image that a fit learns from.
 type Example struct {
-	Class    string
-	Attack   bool
-	Features []float32
+	Class  string
+	Attack bool
+	Values []float32
+	// Weight is how many times it counts, if that is more than once.
+	Weight int
+}
+
+// Without returns the examples but those of some classes of attack.
+func Without(examples []Example, classes []string) ([]Example, error) {
+	for _, class := range classes {
+		rest := slices.DeleteFunc(slices.Clone(examples), func(e Example) bool { return e.Attack && e.Class == class })
+		if len(rest) == len(examples) {
+			return nil, fmt.Errorf("the study has no class of attack %q", class)
+		}
+		examples = rest
+	}
+	return examples, nil
 }
 
 // Regress fits the examples. Images names their sources.
 func Regress(ctx context.Context, examples []Example, images []string) (*Fit, error) {
-	fit := &Fit{Images: images}
+	fit := &Fit{Images: images, Resaved: true}
 	var p logistic.Problem
 	for _, e := range examples {
 		class := slices.IndexFunc(fit.Classes, func(c Class) bool { return c.Name == e.Class })
@@ -42,8 +59,10 @@ func Regress(ctx context.Context, examples []Example, images []string) (*Fit, er
 			fit.Classes = append(fit.Classes, Class{Name: e.Class, Attack: e.Attack})
 			p.Positive = append(p.Positive, e.Attack)
 		}
-		p.Rows = append(p.Rows, e.Features)
-		p.Classes = append(p.Classes, class)
+		for range max(1, e.Weight) {
+			p.Rows = append(p.Rows, e.Values)
+			p.Classes = append(p.Classes, class)
+		}
 	}
 	weights, err := logistic.Fit(ctx, p)
 	for i := range weights {

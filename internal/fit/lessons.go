@@ -7,9 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/vitshield/vitshield/attack"
-	"github.com/vitshield/vitshield/internal/damage"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 // An attackLesson makes one class of the attacks that a fit learns from. They take few steps, since the fit needs many images
@@ -110,43 +108,6 @@ func (l attackLesson) teach(t *nn.Tape, m nn.Model, img image.Image) (image.Imag
 	default:
 		return result.Image, nil
 	}
-}
-
-// cleanClass is that of an image as it came.
-const cleanClass = "clean"
-
-// harmlessLesson draws something that happens to honest images. A fit that hadn't seen these would take any noise for an attack.
-func harmlessLesson(r *rand.Rand, turn int, size image.Point, p pixels.Preprocess) (class string, change damage.Change) {
-	noise := func(most float64) damage.Change {
-		return damage.Noise(between(r, 1, most)/255, oneOf(r, 0, 0, r.Float64()))
-	}
-	jpeg := func(least int) damage.Change { return damage.JPEG(least + r.IntN(96-least)) }
-	dark := damage.Tone(between(r, 0.12, 0.6), between(r, 1, 1.6))
-	// Loss of detail is measured against what the model can see.
-	visible := min(1, float64(min(p.Width, p.Height))/float64(min(size.X, size.Y)))
-	switch turn % 12 {
-	case 0, 6:
-		return "noisy", noise(14)
-	case 1:
-		return "compressed", jpeg(15)
-	case 2:
-		return "soft", damage.Blur(visible * between(r, 0.2, 0.8))
-	case 3:
-		return "noisy", dark.Then(noise(6))
-	case 4:
-		return "compressed", damage.Fit(p).Then(jpeg(20)) // the blocks then lie on the model's own grid
-	case 5:
-		return "soft", damage.Scale(visible*between(r, 0.25, 0.9), oneOf(r, pixels.Bilinear, pixels.Bicubic))
-	case 7:
-		return "noisy and compressed", oneOf(r, noise(14), dark.Then(noise(8))).Then(jpeg(30))
-	case 8:
-		return cleanClass, oneOf(r, dark, dark, damage.Saturate(0))
-	case 9:
-		return "noisy", damage.Fit(p).Then(noise(10))
-	case 10:
-		return "compressed", damage.Scale(visible*between(r, 0.35, 1), pixels.Bicubic).Then(jpeg(30))
-	}
-	return cleanClass, oneOf(r, damage.Sharpen(between(r, 0.5, 2)), damage.Saturate(between(r, 1.2, 2)), damage.Tone(between(r, 1, 1.6), between(r, 0.5, 1)))
 }
 
 func between(r *rand.Rand, lo, hi float64) float64 { return lo + (hi-lo)*r.Float64() }

@@ -3,7 +3,6 @@ package fit
 import (
 	"context"
 	"errors"
-	"fmt"
 	"image"
 	"iter"
 	"math"
@@ -32,6 +31,8 @@ type Plan struct {
 	survey.Plan
 	// Features measures an example.
 	Features func(t *nn.Tape, img image.Image, x nn.Tensor) ([]float32, error)
+	// Attacks asks for attacked and changed examples, and not only for clean ones.
+	Attacks bool
 	// Surrogates are attacked in the model's place, for examples of transferred attacks.
 	Surrogates []nn.Model
 	// Spare returns how many of n different images the fit may have, or why they are too few.
@@ -69,7 +70,7 @@ func (p Plan) Study(ctx context.Context, clean iter.Seq2[image.Image, error]) (*
 		}
 	}
 	if len(sources) == 0 {
-		return nil, fmt.Errorf("%w: there are none", ErrTooFew)
+		return s, nil
 	}
 	s.Examples, err = p.examples(ctx, sources)
 	return s, err

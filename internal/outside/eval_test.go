@@ -14,6 +14,7 @@ import (
 
 func TestTheDefaultSuiteRuns(t *testing.T) {
 	builder := spec.Builder{Model: vitshieldtest.Model()}
+	builder.Options.Witness = vitshieldtest.ModelFolder(t)
 	builder.Options.MAE = "../testmodel/testdata/tiny/mae"
 	suite, err := builder.Build(t.Context(), spec.Plan{Fit: new(3)})
 	vitshieldtest.Check(t, err)

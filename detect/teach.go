@@ -1,0 +1,71 @@
+package detect
+
+import (
+	"context"
+
+	"github.com/vitshield/vitshield/internal/fit"
+	"github.com/vitshield/vitshield/nn"
+)
+
+// leastAgreement is the share of clean images on which a witness must give the model's label to be worth asking.
+const leastAgreement = 0.5
+
+func (s *Study) dropWitness() {
+	p := Preset{s.name, s.learned}.alone()
+	s.name = p.Name
+	s.learned, _ = p.learned()
+}
+
+// canTeach reports whether the witness must learn the model's classes, and can from so many images.
+func (s *Study) canTeach(images int) bool {
+	w := s.learned.Witness
+	return w != nil && w.Head == nil && !s.models.sharesClasses() && images >= fit.ImagesPerClass*s.layout.classes
+}
+
+// prepareWitness teaches a new witness the model's classes if it lacks them, and drops one that is of no use.
+func (s *Study) prepareWitness(ctx context.Context) (err error) {
+	if s.learned.Witness == nil || s.learned.Witness.ID != "" {
+		return nil
+	}
+	settings := *s.learned.Witness
+	settings.ID = s.models.Witness.Info().ID
+	if s.canTeach(len(s.measured.Fitted)) {
+		if settings.Head, err = s.teach(); err != nil {
+			return err
+		}
+	}
+	s.learned.Witness = &settings
+	w, err := settings.taught(s.models)
+	if err != nil || s.agreement(nn.NewTape(ctx), w) < leastAgreement {
+		s.dropWitness()
+	}
+	return ctx.Err()
+}
+
+func (s *Study) teach() ([][]float32, error) {
+	var features, logits [][]float32
+	for _, e := range s.measured.Examples {
+		if r := s.layout.read(e.Values); !e.Attack {
+			features = append(features, r.testimony.Data)
+			logits = append(logits, r.own.Data)
+		}
+	}
+	return fit.Teach(features, logits)
+}
+
+// agreement is measured on the held images, which the witness didn't learn from. With none, it is taken on trust.
+func (s *Study) agreement(t *nn.Tape, w *witness) float64 {
+	asked, agreed := 0, 0
+	for _, row := range s.measured.Held {
+		if row.Values == nil {
+			continue
+		}
+		mark, r := t.Mark(), s.layout.read(row.Values)
+		asked++
+		if nn.Argmax(w.logits(t, r.testimony).Data) == nn.Argmax(r.own.Data) {
+			agreed++
+		}
+		t.Rewind(mark)
+	}
+	return float64(agreed+1) / float64(asked+1)
+}
