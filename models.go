@@ -79,11 +79,18 @@ func open[M any](ctx context.Context, o Options, name string, load func(context.
 	if o.Hub == nil {
 		o.Hub = hub.FromEnv()
 	}
-	fsys, err := o.Hub.Open(ctx, name)
+	client, options := *o.Hub, nn.LoadOptions{Precision: o.Precision}
+	if client.Accept == nil {
+		client.Accept = func(settings fs.FS) error {
+			_, err := load(ctx, settings, options)
+			return err
+		}
+	}
+	fsys, err := client.Open(ctx, name)
 	if err != nil {
 		return none, err
 	}
-	m, err := load(ctx, fsys, nn.LoadOptions{Precision: o.Precision})
+	m, err := load(ctx, fsys, options)
 	if err != nil {
 		return none, fmt.Errorf("%s: %w", name, err)
 	}

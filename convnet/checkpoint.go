@@ -4,39 +4,45 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/vitshield/vitshield/internal/checkpoint"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/weights"
 )
 
-// Holds reports whether a checkpoint folder calls its model a ResNet, of any kind. If so, Load opens it or says why it can't.
+// Holds reports whether a checkpoint folder calls its model a ResNet of a kind that this package knows. If so, Load
+// opens it or says why it can't.
 func Holds(fsys fs.FS) bool {
-	holds, _ := checkpoint.ReadConfig(fsys, func(text []byte) (bool, error) { // whichever loader is tried reports a bad file
-		name, modelType, err := checkpoint.Identify(text)
-		return strings.Contains(name+modelType, "resne") && !strings.HasPrefix(name, "vit_"), err
-	})
-	return holds
+	kind, _ := checkpoint.Identify(fsys)
+	_, known := timmArchitectures[kind.Timm]
+	return known || kind.ModelType == modelType
 }
 
-// Load opens a checkpoint folder of timm's resnet18 or resnet50. Another architecture or setting, a missing tensor and an
+// Load opens a checkpoint folder of transformers or timm. Another architecture or setting, a missing tensor and an
 // unexplained one are errors that name it.
 func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
-	c, err := checkpoint.ReadConfig(fsys, parseConfig)
+	c, err := readConfig(fsys)
 	if err != nil {
 		return nil, err
 	}
-	file, err := weights.Open(fsys)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
 	return build(ctx, c, o, func(ps *nn.Params) error {
-		_, err := checkpoint.Load(ctx, ps, file, checkpoint.Layout{}, nn.LoadOptions{Precision: nn.F32})
+		_, err := checkpoint.Load(ctx, ps, fsys, c.layout(), nn.LoadOptions{Precision: nn.F32})
 		return err
 	})
+}
+
+func readConfig(fsys fs.FS) (Config, error) {
+	kind, err := checkpoint.Identify(fsys)
+	switch {
+	case err != nil:
+		return Config{}, err
+	case !Holds(fsys):
+		return Config{}, kind.Unsupported("plain ResNets")
+	case kind.Timm != "":
+		return readTimm(fsys)
+	}
+	return readTransformers(fsys)
 }
 
 // New builds a model whose weights come from src, with timm's names and shapes: nn.Init for fresh ones, or another model's Weights.
@@ -53,7 +59,7 @@ func (m *Model) Copy(ctx context.Context, h *nn.LinearHead, o nn.LoadOptions) (*
 	if h == nil {
 		return New(ctx, c, m.Weights(), o)
 	}
-	c.Classes = h.Classes
+	c.Classes, c.MultiLabel = h.Classes, false
 	return New(ctx, c, h.Over(m.Weights(), "fc"), o)
 }
 
@@ -65,10 +71,10 @@ func storedNetwork(c Config) *network {
 
 // build has load fill the weights as a checkpoint holds them, and then brings them into the form that the model computes with.
 func build(ctx context.Context, c Config, o nn.LoadOptions, load func(*nn.Params) error) (*Model, error) {
-	c.Preprocess, c.Classes = checkpoint.Plain(c.Preprocess), slices.Clone(c.Classes)
+	c = c.plain()
 	m, stored := &Model{config: c}, storedNetwork(c)
 	if err := checkpoint.CheckSize(&stored.params); err != nil {
-		return nil, err
+		return nil, checkpoint.InConfig(err)
 	}
 	if err := load(&stored.params); err != nil {
 		return nil, err
@@ -94,7 +100,8 @@ func build(ctx context.Context, c Config, o nn.LoadOptions, load func(*nn.Params
 		ID:         checkpoint.ModelID(stored.params.ID(), fmt.Sprintf("resnet mean=%g std=%g", c.Mean, c.Std)),
 		Precision:  m.params.Precision(),
 		Preprocess: c.Preprocess,
-		Classes:    c.Classes,
+		Classes:    nn.ClassesOf(c.Classes),
+		MultiLabel: c.MultiLabel,
 		Layers:     len(m.blocks),
 		Sites:      nn.Branch | nn.Block | nn.Pooled,
 	}
@@ -109,15 +116,23 @@ func (m *Model) Weights() nn.Source {
 	return convert(&m.network, storedNetwork(m.config))
 }
 
-// Save writes Weights in float32 into an existing folder that holds no checkpoint. Load and timm open it.
+// Save writes Weights in float32 into an existing folder that holds no checkpoint. Load opens it, and so does the
+// library whose layout it came from.
 func (m *Model) Save(dir string) error {
-	files, err := m.config.files()
+	c, write := m.config, timmFiles
+	if c.Transformers {
+		write = transformersFiles
+	}
+	files, err := write(c)
 	if err != nil {
 		return err
+	}
+	if read, err := readConfig(files); err != nil || !reflect.DeepEqual(read.plain(), c) {
+		return fmt.Errorf("the library can't describe a ResNet with these settings and the preprocessing %+v", c.Preprocess)
 	}
 	ps := &storedNetwork(m.config).params
 	if err := ps.Load(context.Background(), m.Weights(), nn.LoadOptions{Precision: nn.F32}); err != nil {
 		return err
 	}
-	return checkpoint.Save(dir, checkpoint.Contents{Files: files, Params: ps})
+	return checkpoint.Save(dir, checkpoint.Contents{Files: files, Layout: c.layout(), Params: ps})
 }

@@ -1,10 +1,11 @@
-// Package convnet holds convolutional networks: ResNet-18 and ResNet-50, which serve as surrogates for transfer attacks. They load
-// from and save to timm's checkpoint folders, and run on the same matrix kernels as the transformers.
+// Package convnet holds ResNets, which serve as classifiers, as a guard's second opinion and as surrogates for transfer
+// attacks. They load from and save to the checkpoint folders of timm and transformers, and run on the same matrix kernels
+// as the transformers.
 package convnet
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/vitshield/vitshield/internal/transformer"
 	"github.com/vitshield/vitshield/nn"
@@ -42,8 +43,8 @@ type block struct {
 
 func (n *network) declare(c Config, f form) {
 	n.form = f
-	n.stem = n.declareConv("conv1", "bn1", stemChannels, 3, 7, 2)
-	in := stemChannels
+	in := cmp.Or(c.Stem, stemChannels)
+	n.stem = n.declareConv("conv1", "bn1", in, 3, 7, 2)
 	for stage, width := range c.Channels {
 		for i := range c.Blocks[stage] {
 			name, stride, out := fmt.Sprintf("layer%d.%d.", stage+1, i), 1, width
@@ -76,11 +77,7 @@ func (n *network) declare(c Config, f form) {
 }
 
 // Config returns a copy of the model's settings.
-func (m *Model) Config() Config {
-	c := m.config
-	c.Classes = slices.Clone(c.Classes)
-	return c
-}
+func (m *Model) Config() Config { return m.config.plain() }
 
 // Params returns the parameters as the model computes with them. Only a trainable model keeps BatchNorm apart from the
 // convolutions; its running statistics have no gradient, so training leaves them as they are. For a copy, use Weights.
@@ -102,10 +99,7 @@ func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 		}
 	}
 	x = p.Tap(t, nn.Site{Kind: nn.Pooled}, t.Mean(x.Reshape(x.Dim(0), x.Dim(1)*x.Dim(2), x.Dim(3)), 1))
-	if m.head.Weight != nil {
-		x = t.Linear(x, m.head)
-	}
-	return t.Release(mark, x)
+	return t.Release(mark, t.Logits(x, m.head))
 }
 
 func (b *block) forward(t *nn.Tape, x nn.Tensor, p nn.Probe, layer int) nn.Tensor {

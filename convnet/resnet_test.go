@@ -139,7 +139,6 @@ func TestLoadRefuses(t *testing.T) {
 	tensors, _ := fs.ReadFile(fixture("resnet18"), weights.FileName)
 	for want, edit := range map[string][2]string{
 		`"resnet18d"`:    {`"resnet18"`, `"resnet18d"`},
-		`"resnet"`:       {`"architecture": "resnet18"`, `"model_type": "resnet"`},
 		`"max"`:          {`"avg"`, `"max"`},
 		"output_stride":  {`"in_chans": 3`, `"output_stride": 8`},
 		"layer1.0.conv3": {`"resnet18"`, `"resnet50"`},

@@ -45,7 +45,7 @@ func bind(c Config) binding {
 // of returns the binding of the same detectors to a model.
 func (b binding) of(m nn.Model) binding {
 	info := m.Info()
-	return binding{info.ID, info.Precision == nn.Int8, info.Hooks, info.Preprocess, b.Rule, b.Detectors}
+	return binding{info.ID, info.Precision == nn.Int8, info.Hooks, info.Preprocess.Geometry(), b.Rule, b.Detectors}
 }
 
 // check names each way in which the guard differs from what was calibrated.

@@ -1,23 +1,21 @@
 package mae
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/vitshield/vitshield/internal/checkpoint"
-	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/weights"
 )
 
-const modelType = "vit_mae"
+const modelType, classPrefix, class = "vit_mae", "ViTMAE", "ForPreTraining"
 
 // configFile is the config.json of transformers' ViTMAEForPreTraining.
 type configFile struct {
-	checkpoint.Transformers
+	checkpoint.Encoder
 	DecoderLayers int     `json:"decoder_num_hidden_layers"`
 	DecoderWidth  int     `json:"decoder_hidden_size"`
 	DecoderHeads  int     `json:"decoder_num_attention_heads"`
@@ -33,18 +31,10 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := weights.Open(fsys)
-	if err != nil {
+	if err := checkDecoder(fsys); err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	const last = "decoder.decoder_pred.weight"
-	if _, ok := file.Shape(last); !ok {
-		return nil, fmt.Errorf("%s: the MAE has no decoder (%s is missing), so it can't predict pixels", weights.FileName, last)
-	}
-	layout := checkpoint.Layout{Family: modelType}
-	_, layout.NewDecoder = file.Shape("decoder.decoder_encoder.layer.0.output.dense.weight")
-	weightsID, err := checkpoint.Load(ctx, &m.params, file, layout, o)
+	weightsID, err := checkpoint.Load(ctx, &m.params, fsys, checkpoint.Layout{Family: modelType}, o)
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +42,21 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 	return m, nil
 }
 
+func checkDecoder(fsys fs.FS) error {
+	file, err := checkpoint.OpenWeights(fsys)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	const last = "decoder.decoder_pred.weight"
+	if _, ok := file.Shape(last); !ok {
+		return fmt.Errorf("%s: the MAE has no decoder (%s is missing), so it can't predict pixels", weights.FileName, last)
+	}
+	return nil
+}
+
 func declareFrom(fsys fs.FS) (*Model, error) {
-	f, err := checkpoint.ReadConfig(fsys, parseConfig)
+	f, err := readConfig(fsys)
 	if err != nil {
 		return nil, err
 	}
@@ -76,36 +79,45 @@ func declareFrom(fsys fs.FS) (*Model, error) {
 	return m, nil
 }
 
-func parseConfig(text []byte) (configFile, error) {
-	f := configFile{checkpoint.TransformersDefaults(modelType), 8, 512, 16, 2048, 0.75, false}
-	timmName, found, err := checkpoint.Identify(text)
+func readConfig(fsys fs.FS) (configFile, error) {
+	f := configFile{checkpoint.EncoderDefaults(), 8, 512, 16, 2048, 0.75, false}
+	kind, err := checkpoint.Identify(fsys)
 	if err != nil {
 		return f, err
 	}
-	if found != modelType {
-		return f, fmt.Errorf("%q is not a masked autoencoder, whose model_type is %s", cmp.Or(found, timmName), modelType)
+	if kind.ModelType != modelType {
+		return f, fmt.Errorf("%s: %q is not a masked autoencoder, whose model_type is %s", checkpoint.ConfigFile, kind.Name(), modelType)
 	}
-	if err := jsonfile.Unmarshal(text, &f); err != nil {
+	if _, err := checkpoint.ReadTransformers(fsys, &f, classPrefix, class); err != nil {
 		return f, err
 	}
-	if f.PerPatchNorm {
-		return f, errors.New("norm_pix_loss is not supported: such a model predicts each patch without its brightness and contrast")
+	return f, checkpoint.InConfig(f.supported())
+}
+
+func (f configFile) supported() error {
+	if activation, _ := checkpoint.ParseActivation("", f.Activation); activation != nn.GELU {
+		return fmt.Errorf("hidden_act %q is not supported, only gelu", f.Activation)
 	}
-	return f, f.Supported()
+	if f.PerPatchNorm {
+		return errors.New("norm_pix_loss is not supported: such a model predicts each patch without its brightness and contrast")
+	}
+	return f.Supported()
 }
 
 // Save writes the model into an existing folder that holds no checkpoint, with each parameter at its own precision. Load opens it with
 // the same behaviour and ID. So does transformers, unless it is int8. Transformers has no RoundCrop, so that setting is lost.
 func (m *Model) Save(dir string) error {
 	c := m.config
-	f := configFile{checkpoint.TransformersDefaults(modelType), c.Decoder.Layers, c.Decoder.Width, c.Decoder.Heads, c.Decoder.Hidden, c.MaskRatio, false}
-	f.Architectures = []string{"ViTMAEForPreTraining"}
+	f := configFile{checkpoint.EncoderDefaults(), c.Decoder.Layers, c.Decoder.Width, c.Decoder.Heads, c.Decoder.Hidden, c.MaskRatio, false}
 	f.ImageSize, f.PatchSize = checkpoint.Pair{m.Size().Y, m.Size().X}, checkpoint.Pair{c.PatchSize, c.PatchSize}
 	f.Layers, f.Width, f.Heads, f.Hidden = c.Encoder.Layers, c.Encoder.Width, c.Encoder.Heads, c.Encoder.Hidden
 	f.Epsilon, f.QKVBias = c.Epsilon, !c.NoQKVBias
-	files := checkpoint.Files{}
+	files, err := checkpoint.TransformersFiles(modelType, classPrefix, checkpoint.Head{Class: class}, f, c.input())
+	if err != nil {
+		return err
+	}
 	blank, err := declare(c)
-	if err = errors.Join(err, files.Add(checkpoint.ConfigFile, f), files.Add(checkpoint.ProcessorFile, c.input().Processor())); err != nil {
+	if err != nil {
 		return err
 	}
 	return checkpoint.Save(dir, checkpoint.Contents{

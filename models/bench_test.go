@@ -10,7 +10,7 @@ import (
 )
 
 func BenchmarkForward(b *testing.B) {
-	for _, name := range []string{"google/vit-base-patch16-224", "timm/resnet50.a1_in1k", "timm/resnet18.a1_in1k"} {
+	for _, name := range append([]string{"google/vit-base-patch16-224", "google/siglip-base-patch16-224"}, testmodel.RealStaged...) {
 		for _, precision := range []nn.Precision{nn.F32, nn.BF16, nn.Int8} {
 			b.Run(path.Base(name)+"/"+precision.String(), func(b *testing.B) {
 				m := testmodel.Load(b, models.Load, testmodel.Real(b, name), precision)

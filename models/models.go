@@ -6,10 +6,11 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"slices"
 
 	"github.com/vitshield/vitshield/convnet"
+	"github.com/vitshield/vitshield/internal/checkpoint"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/swin"
 	"github.com/vitshield/vitshield/vit"
 )
 
@@ -22,16 +23,28 @@ type Model interface {
 	Save(dir string) error
 }
 
-// architectures is tried in order. The last row takes every checkpoint, and names those that nothing supports.
 var architectures = []architecture{
+	row(vit.Holds, vit.Load),
+	row(swin.Holds, swin.Load),
 	row(convnet.Holds, convnet.Load),
-	row(func(fs.FS) bool { return true }, vit.Load),
 }
+
+// supported names the architectures for an error.
+const supported = "ViT, DeiT, DINOv2, CaiT, CLIP, SigLIP, Swin and ResNet"
 
 // Load opens a checkpoint folder of transformers or timm. An architecture or a setting that isn't supported is an
 // error that names it.
 func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (Model, error) {
-	return architectureOf(fsys).load(ctx, fsys, o)
+	kind, err := checkpoint.Identify(fsys)
+	if err != nil {
+		return nil, err
+	}
+	for _, a := range architectures {
+		if a.holds(fsys) {
+			return a.load(ctx, fsys, o)
+		}
+	}
+	return nil, kind.Unsupported(supported)
 }
 
 // Copy returns a model with m's present weights, held as o says, and with another head unless h is nil.
@@ -42,11 +55,6 @@ func Copy(ctx context.Context, m nn.Model, h *nn.LinearHead, o nn.LoadOptions) (
 		}
 	}
 	return nil, fmt.Errorf("a %T can't be copied or trained: it is of no architecture that models.Load opens", m)
-}
-
-func architectureOf(fsys fs.FS) architecture {
-	i := slices.IndexFunc(architectures, func(a architecture) bool { return a.holds(fsys) })
-	return architectures[i]
 }
 
 // An architecture is a package of models, with their type hidden.

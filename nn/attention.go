@@ -12,12 +12,16 @@ type Attention struct {
 	Heads     int
 	Queries   int // only the first Queries tokens attend; zero means all
 	Precision Precision
+	// Bias, [heads, queries, tokens], and Mask, [n, queries, tokens], are constants that are added to the scores if they
+	// are set. The items of the batch take the n masks in turn.
+	Bias, Mask []float32
 }
 
 // heads locates each head's matrices. Heads are numbered across the batch.
 type heads struct {
 	count, tokens, queries, size int
 	precision                    kernel.Precision
+	bias, mask                   []float32
 }
 
 const (
@@ -29,7 +33,7 @@ const (
 func headsOf(qkv Tensor, a Attention) heads {
 	fits := qkv.shape.rank == 3 && a.Heads > 0 && qkv.Dim(2)%(3*a.Heads) == 0 && a.Queries <= qkv.Dim(1)
 	mustFit(fits, "attention", qkv.shape, shapeOf(a.Heads, a.Queries))
-	h := heads{a.Heads, qkv.Dim(1), a.Queries, qkv.Dim(2) / 3 / a.Heads, floatPrecision(a.Precision.storage())}
+	h := heads{a.Heads, qkv.Dim(1), a.Queries, qkv.Dim(2) / 3 / a.Heads, floatPrecision(a.Precision.storage()), a.Bias, a.Mask}
 	if h.queries == 0 {
 		h.queries = h.tokens
 	}
@@ -113,10 +117,19 @@ func (t *Tape) scores(qkv Tensor, a Attention, softmax bool) Tensor {
 
 func (h heads) score(w *worker, dst kernel.Matrix, qkv Tensor, head int, softmax bool) {
 	w.timesTransposed(dst, h.part(qkv.Data, queryPart, head), h.part(qkv.Data, keyPart, head), h.precision)
+	h.offset(flat(dst), h.bias, head)
+	h.offset(flat(dst), h.mask, head/h.count)
 	if softmax {
 		kernel.Softmax(dst, dst, h.scale())
 	} else {
 		kernel.Scale(flat(dst), flat(dst), h.scale())
+	}
+}
+
+// offset adds map i, counted round the maps that there are, to scores that are yet to be scaled.
+func (h heads) offset(scores, maps []float32, i int) {
+	if maps != nil {
+		kernel.Axpy(scores, maps[i%(len(maps)/len(scores))*len(scores):][:len(scores)], 1/h.scale())
 	}
 }
 

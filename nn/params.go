@@ -49,11 +49,14 @@ func (ps *Params) Linear(name string, shape ...int) Linear {
 	return Linear{Weight: ps.Matrix(name+".weight", shape...), Bias: ps.Values(name+".bias", shape[0])}
 }
 
-// ExactLinear is Linear for a layer that stays float32 at every precision, because it is cheap and meets pixels or gives logits.
+// ExactMatrix is Matrix for a layer that stays float32 at every precision, because it is cheap and meets pixels or gives logits.
+func (ps *Params) ExactMatrix(name string, shape ...int) *Param {
+	return ps.declare(name, exactMatrix, shape...)
+}
+
+// ExactLinear is Linear with an ExactMatrix.
 func (ps *Params) ExactLinear(name string, shape ...int) Linear {
-	l := ps.Linear(name, shape...)
-	l.Weight.role = exactMatrix
-	return l
+	return Linear{Weight: ps.ExactMatrix(name+".weight", shape...), Bias: ps.Values(name+".bias", shape[0])}
 }
 
 // Norm declares name.weight and name.bias of a LayerNorm.

@@ -86,7 +86,7 @@ type gatherOp struct {
 func (t *Tape) Gather(x Tensor, indices []int) Tensor {
 	y, rows := t.Empty(len(indices), x.Dim(-1)), x.matrix()
 	for i, row := range indices {
-		copy(y.Item(i), rows.Row(row))
+		copy(y.Data[i*rows.Cols:], rows.Row(row))
 	}
 	if !x.Tracked() {
 		return y

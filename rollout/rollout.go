@@ -42,8 +42,8 @@ func (m *Maps) Tap(t *nn.Tape, s nn.Site, x nn.Tensor) nn.Tensor {
 // Row returns the class token's row of the rollout at a layer, without the columns of the prefix tokens and not renormalised:
 // [B, patches]. It is differentiable. A layer that the pass didn't reach fails the tape.
 //
-// In CaiT's class-attention layers the patches pass unchanged. Its earlier layers have no class token, so there Row returns the mean
-// of all rows.
+// In CaiT's class-attention layers the patches pass unchanged. Where there is no class token, as in its earlier layers
+// and in SigLIP, Row returns the mean of the patches' rows.
 func (m *Maps) Row(t *nn.Tape, info nn.Info, layer int) nn.Tensor {
 	patches := info.Tokens.Patches()
 	if layer < 0 || layer >= len(m.layers) {
@@ -53,9 +53,9 @@ func (m *Maps) Row(t *nn.Tape, info nn.Info, layer int) nn.Tensor {
 	mark := t.Mark()
 	row := t.Zeros(m.batch(), info.PrefixAt(layer)+patches)
 	for i := range row.Dim(0) {
-		start := row.Item(i)
-		if info.PrefixAt(layer) > 0 {
-			start = start[:1]
+		start := row.Item(i)[info.PrefixAt(layer):]
+		if info.HasClassToken(layer) {
+			start = row.Item(i)[:1]
 		}
 		for j := range start {
 			start[j] = 1 / float32(len(start))

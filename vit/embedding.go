@@ -11,51 +11,80 @@ import (
 
 // An embedding turns images into the first block's tokens.
 type embedding struct {
-	patches             nn.Patches
-	projection          nn.Linear
-	class, distillation *nn.Param // the second may be nil
-	positions           *nn.Param
-	leading             int // prefix tokens that the first block sees
+	patches    nn.Patches
+	projection nn.Linear
+	tokens     []*nn.Param // the prefix: class, distillation and registers, where the model has them
+	positions  *nn.Param
+	norm       nn.Norm // zero without PreNorm
+	seen       int     // prefix tokens that the first block sees
+	leading    int     // the first of those, which have positions
 
 	stored       image.Point // the grid of positions, if they need resizing
 	across, down pixels.Taps
 }
 
 func declareEmbedding(ps *nn.Params, c Config) embedding {
-	e := embedding{
-		patches:    nn.Patches{Size: c.PatchSize, Mean: c.Mean, Std: c.Std},
-		projection: ps.ExactLinear("patch_embed.proj", c.Width, 3, c.PatchSize, c.PatchSize),
-		class:      ps.Values("cls_token", 1, 1, c.Width),
-		stored:     c.PositionGrid,
+	e := embedding{patches: nn.Patches{Size: c.PatchSize, Mean: c.Mean, Std: c.Std}, stored: c.PositionGrid}
+	e.projection.Weight = ps.ExactMatrix("patch_embed.proj.weight", c.Width, 3, c.PatchSize, c.PatchSize)
+	if c.PreNorm {
+		e.norm = ps.Norm("norm_pre", c.Width, c.Epsilon)
+	} else {
+		e.projection.Bias = ps.Values("patch_embed.proj.bias", c.Width)
+	}
+	if !c.NoClassToken {
+		e.tokens = append(e.tokens, ps.Values("cls_token", 1, 1, c.Width))
 	}
 	if c.DistillationToken {
-		e.distillation = ps.Values("dist_token", 1, 1, c.Width)
+		e.tokens = append(e.tokens, ps.Values("dist_token", 1, 1, c.Width))
+	}
+	if c.Registers > 0 {
+		e.tokens = append(e.tokens, ps.Values("reg_token", 1, c.Registers, c.Width))
 	}
 	if c.ClassLayers == 0 {
-		e.leading = c.prefix()
+		e.seen, e.leading = c.prefix(), c.prefix()-c.Unplaced
 	}
 	grid := c.grid()
 	stored := cmp.Or(e.stored, grid)
 	e.positions = ps.Values("pos_embed", 1, e.leading+stored.X*stored.Y, c.Width)
-	e.across, e.down = bicubicTaps(stored.X, grid.X), bicubicTaps(stored.Y, grid.Y)
+	taps := bicubicTaps
+	if c.SmoothPositions {
+		taps = pixels.Bicubic.Taps
+	}
+	e.across, e.down = taps(stored.X, grid.X), taps(stored.Y, grid.Y)
 	return e
 }
 
 func (e *embedding) forward(t *nn.Tape, x nn.Tensor) nn.Tensor {
+	for axis := 1; axis <= 2; axis++ {
+		x = t.Slice(x, axis, 0, x.Dim(axis)-x.Dim(axis)%e.patches.Size)
+	}
 	tokens := t.Linear(t.Patchify(x, e.patches), e.projection) // [B, patches, width]
-	if e.leading > 0 {
+	if e.seen > 0 {
 		tokens = t.Concat(1, e.prefix(t, x.Dim(0)), tokens)
 	}
-	return t.Add(tokens, e.resizedPositions(t))
+	return normalize(t, t.Add(tokens, e.allPositions(t)), e.norm)
 }
 
 // prefix returns the tokens that come before the patches, [batch, prefix, width].
 func (e *embedding) prefix(t *nn.Tape, batch int) nn.Tensor {
-	tokens := t.Param(e.class)
-	if e.distillation != nil {
-		tokens = t.Concat(1, tokens, t.Param(e.distillation))
+	tokens := t.Param(e.tokens[0])
+	for _, next := range e.tokens[1:] {
+		tokens = t.Concat(1, tokens, t.Param(next))
 	}
 	return t.Repeat(tokens, batch)
+}
+
+// allPositions gives zeros to the tokens that have no position.
+func (e *embedding) allPositions(t *nn.Tape) nn.Tensor {
+	stored := e.resizedPositions(t)
+	if e.seen == e.leading {
+		return stored
+	}
+	rest := t.Concat(1, t.Zeros(1, e.seen-e.leading, stored.Dim(2)), t.Slice(stored, 1, e.leading, stored.Dim(1)))
+	if e.leading == 0 {
+		return rest
+	}
+	return t.Concat(1, t.Slice(stored, 1, 0, e.leading), rest)
 }
 
 // resizedPositions resizes on the tape, which costs little beside a pass and lets training reach the stored positions.

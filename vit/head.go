@@ -4,14 +4,26 @@ import "github.com/vitshield/vitshield/nn"
 
 // A head is the model's end, and its nn.Head.
 type head struct {
-	pooling             Pooling
-	prefix              int
-	norm                nn.Norm
-	class, distillation nn.Linear // zero where the model has none
+	pooling Pooling
+	prefix  int
+
+	// Each of these is zero where the model has none.
+	tokenNorm, pooledNorm nn.Norm
+	attention             attentionPool
+	class, distillation   nn.Linear
 }
 
 func declareHead(ps *nn.Params, c Config) head {
-	h := head{pooling: c.Pooling, prefix: c.prefix(), norm: ps.Norm("norm", c.Width, c.Epsilon)}
+	h := head{pooling: c.Pooling, prefix: c.prefix()}
+	if c.FinalNorm == BeforePooling {
+		h.tokenNorm = ps.Norm("norm", c.Width, c.Epsilon)
+	}
+	if c.Pooling == PatchAttention {
+		h.attention = declareAttentionPool(ps, c)
+	}
+	if c.FinalNorm == AfterPooling {
+		h.pooledNorm = ps.Norm("fc_norm", c.Width, c.Epsilon)
+	}
 	if len(c.Classes) == 0 {
 		return h
 	}
@@ -26,35 +38,51 @@ func declareHead(ps *nn.Params, c Config) head {
 	return h
 }
 
-func (h *head) Norm(t *nn.Tape, tokens nn.Tensor) nn.Tensor { return t.LayerNorm(tokens, h.norm) }
-
-func (h *head) Classify(t *nn.Tape, tokens nn.Tensor) nn.Tensor {
-	return h.logits(t, h.pool(t, tokens))
+// normalize applies a LayerNorm, unless that is zero.
+func normalize(t *nn.Tape, x nn.Tensor, norm nn.Norm) nn.Tensor {
+	if norm.Gain == nil {
+		return x
+	}
+	return t.LayerNorm(x, norm)
 }
 
-// pool returns what the classifier reads, [B, features].
+func (h *head) Norm(t *nn.Tape, tokens nn.Tensor) nn.Tensor { return normalize(t, tokens, h.tokenNorm) }
+
+func (h *head) Classify(t *nn.Tape, tokens nn.Tensor) nn.Tensor {
+	return h.logits(t, h.features(t, tokens))
+}
+
+// readsPatches reports whether the last block must compute more than the prefix tokens.
+func (h *head) readsPatches() bool { return h.pooling != ClassToken && h.pooling != BothTokens }
+
+// features returns what the classifier reads, [B, features].
+func (h *head) features(t *nn.Tape, tokens nn.Tensor) nn.Tensor {
+	return normalize(t, h.pool(t, tokens), h.pooledNorm)
+}
+
 func (h *head) pool(t *nn.Tape, tokens nn.Tensor) nn.Tensor {
-	class := t.Index(tokens, 1, 0)
 	switch h.pooling {
 	case BothTokens:
-		return t.Concat(1, class, t.Index(tokens, 1, 1))
+		return t.Concat(1, t.Index(tokens, 1, 0), t.Index(tokens, 1, 1))
 	case ClassAndMean:
-		return t.Concat(1, class, t.Mean(t.Slice(tokens, 1, h.prefix, tokens.Dim(1)), 1))
+		return t.Concat(1, t.Index(tokens, 1, 0), t.Mean(h.patches(t, tokens), 1))
+	case PatchMean:
+		return t.Mean(h.patches(t, tokens), 1)
+	case PatchAttention:
+		return h.attention.forward(t, h.patches(t, tokens))
 	}
-	return class
+	return t.Index(tokens, 1, 0)
+}
+
+// patches drops the prefix tokens. If a caller gives no others, the last of them stands in.
+func (h *head) patches(t *nn.Tape, tokens nn.Tensor) nn.Tensor {
+	return t.Slice(tokens, 1, min(h.prefix, tokens.Dim(1)-1), tokens.Dim(1))
 }
 
 func (h *head) logits(t *nn.Tape, features nn.Tensor) nn.Tensor {
 	if h.pooling != BothTokens {
-		return classify(t, features, h.class)
+		return t.Logits(features, h.class)
 	}
 	pair := features.Reshape(features.Dim(0), 2, features.Dim(1)/2)
-	return t.Scale(t.Add(classify(t, t.Index(pair, 1, 0), h.class), classify(t, t.Index(pair, 1, 1), h.distillation)), 0.5)
-}
-
-func classify(t *nn.Tape, features nn.Tensor, l nn.Linear) nn.Tensor {
-	if l.Weight == nil {
-		return features
-	}
-	return t.Linear(features, l)
+	return t.Scale(t.Add(t.Logits(t.Index(pair, 1, 0), h.class), t.Logits(t.Index(pair, 1, 1), h.distillation)), 0.5)
 }

@@ -73,10 +73,8 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 	}
 	for want, fsys := range map[string]fs.FS{
 		`config.json: model_type "swin"`:                  edit("vit").Set(config, `{"model_type": "swin"}`),
-		`config.json: model_type "dinov2_with_registers"`: edit("dinov2").Set(config, `{"model_type": "dinov2_with_registers"}`),
 		"masked autoencoder":                              edit("mae"),
-		`config.json: hidden_act "quick_gelu"`:            edit("vit").Set(config, `{"hidden_act": "quick_gelu"}`),
-		"config.json: use_swiglu_ffn":                     edit("dinov2").Set(config, `{"use_swiglu_ffn": true}`),
+		`config.json: hidden_act "mish"`:                  edit("vit").Set(config, `{"hidden_act": "mish"}`),
 		"config.json: num_channels 1":                     edit("vit").Set(config, `{"num_channels": 1}`),
 		"config.json: patch_size [4 2]":                   edit("vit").Set(config, `{"patch_size": [4, 2]}`),
 		"config.json: the patch size is 0":                edit("vit").Set(config, `{"patch_size": 0}`),
@@ -93,7 +91,7 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 		"open config.json":                                edit("vit").Write(config, nil),
 
 		"save the image processor":                        edit("vit").Write(processor, nil),
-		`preprocessor_config.json: the image processor "`: edit("vit").Set(processor, `{"image_processor_type": "ConvNextImageProcessor"}`),
+		`preprocessor_config.json: the image processor "`: edit("vit").Set(processor, `{"image_processor_type": "BeitImageProcessor"}`),
 		"preprocessor_config.json: do_resize":             edit("vit").Set(processor, `{"do_resize": false}`),
 		"preprocessor_config.json: only do_rescale":       edit("vit").Set(processor, `{"rescale_factor": 1}`),
 		"preprocessor_config.json: resample 9":            edit("vit").Set(processor, `{"resample": 9}`),
@@ -101,16 +99,14 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 		"preprocessor_config.json: [1,2] is neither":      edit("vit").Set(processor, `{"image_std": [1, 2]}`),
 		"[null,0.5,0.5] is neither":                       edit("vit").Set(processor, `{"image_mean": [null, 0.5, 0.5]}`),
 		"preprocessor_config.json: a shortest_edge":       edit("dinov2").Set(processor, `{"do_center_crop": false}`),
-		"not a multiple of the patch size":                edit("vit").Set(processor, `{"size": 18}`),
 
-		`config.json: timm's architecture "deit3_`: edit("timm-vit").Set(config, `{"architecture": "deit3_small_patch16_224"}`),
-		`"vit_base_patch16_clip_224"`:              edit("timm-vit").Set(config, `{"architecture": "vit_base_patch16_clip_224"}`),
-		"config.json: reg_tokens = 4":              edit("timm-vit").Set(config, `{"model_args": {"reg_tokens": 4}}`),
-		"config.json: act_layer = silu":            edit("timm-vit").Set(config, `{"model_args": {"act_layer": "silu"}}`),
-		`config.json: global_pool "avg"`:           edit("timm-vit").Set(config, `{"global_pool": "avg"}`),
-		`config.json: crop_mode "border"`:          edit("timm-vit").Set(config, `{"pretrained_cfg": {"crop_mode": "border"}}`),
-		"config.json: crop_pct 0":                  edit("timm-vit").Set(config, `{"pretrained_cfg": {"crop_pct": 0}}`),
-		"config.json: the number of classes":       edit("timm-vit").Set(config, `{"model_args": {"num_classes": 2000000000}}`),
+		`config.json: timm's architecture "beit_`: edit("timm-vit").Set(config, `{"architecture": "beit_base_patch16_224"}`),
+		"config.json: scale_mlp_norm = true":      edit("timm-vit").Set(config, `{"model_args": {"scale_mlp_norm": true}}`),
+		`config.json: act_layer "mish"`:           edit("timm-vit").Set(config, `{"model_args": {"act_layer": "mish"}}`),
+		`config.json: global_pool "avg"`:          edit("timm-vit").Set(config, `{"global_pool": "avg"}`),
+		`config.json: crop_mode "border"`:         edit("timm-vit").Set(config, `{"pretrained_cfg": {"crop_mode": "border"}}`),
+		"config.json: crop_pct 0":                 edit("timm-vit").Set(config, `{"pretrained_cfg": {"crop_pct": 0}}`),
+		"config.json: the number of classes":      edit("timm-vit").Set(config, `{"model_args": {"num_classes": 2000000000}}`),
 
 		"are missing: classifier.weight":                        edit("vit").Rename(replace("classifier.weight", "")),
 		"doesn't explain: register_tokens":                      edit("dinov2").Rename(replace("dinov2.embeddings.mask_token", "register_tokens")),
@@ -154,7 +150,6 @@ func TestOlderAndEditedFiles(t *testing.T) {
 			},
 		},
 		"transformers' own epsilon": {edit("vit").Set(config, `{"layer_norm_eps": null}`), func(c *vit.Config) { c.Epsilon = 1e-12 }},
-		"a subclass":                {edit("vit").Set(config, `{"architectures": ["Mine"]}`), func(*vit.Config) {}},
 		"a count for labels": {
 			edit("vit").Set(config, `{"id2label": null, "num_labels": 5}`),
 			func(c *vit.Config) { clear(c.Classes) },

@@ -37,12 +37,7 @@ func (m *Model) Save(dir string) error {
 
 // describedBy reports whether reading the files gives c back, and in which layout.
 func (c Config) describedBy(files checkpoint.Files) (checkpoint.Layout, bool) {
-	read, layout, err := parseConfig(files[checkpoint.ConfigFile])
-	if err == nil && read.Timm == "" {
-		var in checkpoint.Input
-		in, err = checkpoint.ParseProcessor(files[checkpoint.ProcessorFile], layout.Family)
-		read.Preprocess, read.Mean, read.Std = in.Preprocess, in.Mean, in.Std
-	}
+	read, layout, err := readConfig(files)
 	read.Timm = c.Timm
 	return layout, err == nil && reflect.DeepEqual(read.plain(), c)
 }

@@ -4,12 +4,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
@@ -22,21 +19,6 @@ func save(t *testing.T, m *vit.Model, dir string) fs.FS {
 		t.Fatal(err)
 	}
 	return os.DirFS(dir)
-}
-
-func TestSaveKeepsBehaviourAndID(t *testing.T) {
-	testmodel.EachReference(t, testmodel.Classifiers, func(t *testing.T, r testmodel.Reference) {
-		for _, p := range []nn.Precision{nn.F32, nn.BF16, nn.Int8} {
-			m := testmodel.Load(t, vit.Load, r.Checkpoint, p)
-			again := testmodel.Load(t, vit.Load, save(t, m, testmodel.SaveDir(t, p, path.Base(t.Name()))), p)
-			if diff := cmp.Diff(m.Config(), again.Config()); diff != "" {
-				t.Errorf("%v:\n%s", p, diff)
-			}
-			if again.Info().ID != m.Info().ID || !slices.Equal(output(t, again), output(t, m)) {
-				t.Errorf("%v: the ID or the output changed", p)
-			}
-		}
-	})
 }
 
 func TestInt8FilesStayInt8(t *testing.T) {

@@ -2,8 +2,34 @@ package vit
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+
+	"github.com/vitshield/vitshield/internal/checkpoint"
 )
+
+func named(name string) (Config, error) {
+	text := fmt.Appendf(nil, `{"architecture": %q, "num_classes": 1000, "pretrained_cfg": {}}`, name)
+	c, _, err := readConfig(checkpoint.Files{checkpoint.ConfigFile: text})
+	return c, err
+}
+
+func TestEachOfTimmsNamesIsFollowedOrRefusedByItsArgument(t *testing.T) {
+	followed := 0
+	for line := range strings.Lines(string(timmTable)) {
+		name, _, _ := strings.Cut(line, " ")
+		c, err := named(name)
+		if err != nil && !strings.Contains(err.Error(), "an argument of "+name) {
+			t.Errorf("%s: %v", name, err)
+		}
+		if err == nil && c.Validate() == nil {
+			followed++
+		}
+	}
+	if followed < 160 {
+		t.Errorf("only %d names are followed", followed)
+	}
+}
 
 // The sizes are those of timm's constructors.
 func TestTimmNamesGiveTheirSizes(t *testing.T) {
@@ -23,7 +49,7 @@ func TestTimmNamesGiveTheirSizes(t *testing.T) {
 		"cait_s24_224":                     "16 384 26 8 1536 2 false true true",
 		"cait_m48_448":                     "16 768 50 16 3072 2 false true true",
 	} {
-		c, _, err := parseConfig(fmt.Appendf(nil, `{"architecture": %q, "num_classes": 1000, "pretrained_cfg": {}}`, name))
+		c, err := named(name)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,5 +1,5 @@
-// Package vit is the Vision Transformer. ViT, DeiT, DINO, DINOv2 and CaiT are configurations of its one Model, which loads
-// from and saves to the checkpoint folders of transformers and timm.
+// Package vit is the Vision Transformer. ViT, DeiT, DINO, DINOv2, CaiT, and the image towers of CLIP and SigLIP are
+// configurations of its one Model, which loads from and saves to the checkpoint folders of transformers and timm.
 package vit
 
 import (
@@ -46,7 +46,7 @@ func (m *Model) Copy(ctx context.Context, h *nn.LinearHead, o nn.LoadOptions) (*
 	if h == nil {
 		return New(ctx, c, &m.params, o)
 	}
-	c.Classes = h.Classes
+	c.Classes, c.MultiLabel = h.Classes, false
 	if c.Pooling == BothTokens {
 		return New(ctx, c, h.Over(&m.params, "head", "head_dist"), o)
 	}
@@ -76,11 +76,15 @@ func (m *Model) describe(weightsID string) {
 		ID:         checkpoint.ModelID(weightsID, c.settings()),
 		Precision:  m.params.Precision(),
 		Preprocess: c.Preprocess,
-		Classes:    c.Classes,
+		Classes:    nn.ClassesOf(c.Classes),
+		MultiLabel: c.MultiLabel,
 		Layers:     c.Layers,
 		Sites:      transformer.Sites | nn.Pooled,
-		Tokens:     nn.Tokens{Prefix: c.prefix(), Grid: c.grid(), PatchSize: c.PatchSize, Width: c.Width, Heads: c.Heads, ClassLayers: c.ClassLayers},
-		Head:       &m.head,
+		Tokens: nn.Tokens{
+			Prefix: c.prefix(), NoClass: c.NoClassToken, Grid: c.grid(), PatchSize: c.PatchSize,
+			Width: c.Width, Heads: c.Heads, ClassLayers: c.ClassLayers,
+		},
+		Head: &m.head,
 	}
 }
 
@@ -93,15 +97,15 @@ func (m *Model) Params() *nn.Params { return &m.params }
 // Info implements nn.Model. Its ID is that of the weights as they were loaded: after training, copy the model with New for a fresh one.
 func (m *Model) Info() nn.Info { return m.info }
 
-// Forward implements nn.Model. x must have the size that Info().Preprocess gives. A pass that stops before CaiT's class attention
-// returns every patch, since there is no class token yet.
+// Forward implements nn.Model. x must have the size that Info().Preprocess gives. A pass that stops at a block without
+// a class token, as in SigLIP or before CaiT's class attention, returns every token.
 func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 	c, mark := &m.config, t.Mark()
 	x = transformer.FitInput(t, x, c.Preprocess.Width, c.Preprocess.Height)
 	tokens := t.Release(mark, m.embedding.forward(t, x)) // [B, tokens, width]
 
 	wanted := c.prefix()
-	if c.ClassLayers > 0 || c.Pooling == ClassAndMean && p.Depth == 0 {
+	if c.ClassLayers > 0 || c.NoClassToken || m.head.readsPatches() && p.Depth == 0 {
 		wanted = 0
 	}
 	tokens = m.blocks.Forward(t, tokens, p, wanted)
@@ -111,6 +115,6 @@ func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 	if p.Depth != 0 {
 		return t.Release(mark, tokens)
 	}
-	features := p.Tap(t, nn.Site{Kind: nn.Pooled}, m.head.pool(t, m.head.Norm(t, tokens)))
+	features := p.Tap(t, nn.Site{Kind: nn.Pooled}, m.head.features(t, m.head.Norm(t, tokens)))
 	return t.Release(mark, m.head.logits(t, features))
 }

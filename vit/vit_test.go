@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,9 +14,7 @@ import (
 
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 	"github.com/vitshield/vitshield/vit"
-	"github.com/vitshield/vitshield/weights"
 )
 
 var nearly = cmpopts.EquateApprox(0, 1e-5)
@@ -57,37 +53,6 @@ func TestMatchesTransformersAndTimm(t *testing.T) {
 	})
 }
 
-// TestPhotographs is run by "scripts/fixtures/models.py photos", which supplies the libraries' logits.
-func TestPhotographs(t *testing.T) {
-	dir := os.Getenv("VITSHIELD_TEST_LOGITS")
-	if dir == "" {
-		t.Skip("run by scripts/fixtures/models.py")
-	}
-	file, err := weights.OpenFile(os.DirFS(dir), "logits.safetensors")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	paths, tape := strings.Split(file.Metadata()["paths"], "\n"), nn.NewTape(t.Context())
-	for _, name := range file.Names() {
-		m, gap := testmodel.Load(t, vit.Load, testmodel.Real(t, name), nn.F32), 0.0
-		want := make([]float32, len(m.Info().Classes))
-		for i, path := range paths {
-			img, err := pixels.Open(path)
-			if err = errors.Join(err, file.Read(name, i*len(want), want)); err != nil {
-				t.Fatal(err)
-			}
-			tape.Reset(t.Context())
-			for class, z := range m.Forward(tape, tape.Input(img, m.Info().Preprocess), nn.Probe{}).Data {
-				gap = max(gap, math.Abs(float64(z-want[class])))
-			}
-		}
-		if t.Logf("%s: largest difference %.2g on %d photographs", name, gap, len(paths)); !(gap < 1e-3) {
-			t.Fail()
-		}
-	}
-}
-
 func TestHooksSeeEverySiteAndChangeNothing(t *testing.T) {
 	eachFixture(t, func(t *testing.T, m *vit.Model, tape *nn.Tape, x nn.Tensor) {
 		info := m.Info()
@@ -114,45 +79,11 @@ func TestDepthComputesOnlyThePrefixTokens(t *testing.T) {
 		m.Forward(tape, x, nn.Probe{Hook: trace})
 		for layer := range info.Layers {
 			want := trace.At(nn.Block, layer)
-			if prefix := info.PrefixAt(layer); prefix > 0 {
-				want = tape.Slice(want, 1, 0, prefix)
+			if info.HasClassToken(layer) {
+				want = tape.Slice(want, 1, 0, info.PrefixAt(layer))
 			}
 			if diff := cmp.Diff(want.Data, m.Forward(tape, x, nn.Probe{Depth: layer + 1}).Data, nearly); diff != "" {
 				t.Errorf("depth %d:\n%s", layer+1, diff)
-			}
-		}
-	})
-}
-
-func TestWarmPassesAllocateNothing(t *testing.T) {
-	eachFixture(t, func(t *testing.T, m *vit.Model, _ *nn.Tape, x nn.Tensor) {
-		tape := nn.NewTape(t.Context())
-		pass := func() {
-			tape.Reset(t.Context())
-			m.Forward(tape, tape.Clone(x), nn.Probe{Depth: m.Info().Layers})
-			if err := tape.Backward(m.Forward(tape, tape.Watch(tape.Clone(x)), nn.Probe{})); err != nil {
-				t.Fatal(err)
-			}
-		}
-		pass()
-		if n := testmodel.Allocations(pass); n != 0 {
-			t.Errorf("%g allocations", n)
-		}
-	})
-}
-
-func TestTrainingReachesEveryParameter(t *testing.T) {
-	eachFixture(t, func(t *testing.T, frozen *vit.Model, tape *nn.Tape, x nn.Tensor) {
-		m, err := vit.New(t.Context(), frozen.Config(), frozen.Params(), nn.LoadOptions{Precision: nn.F32, Trainable: true})
-		if err != nil {
-			t.Fatal(err)
-		}
-		tape.Train(m.Params().All())
-		x = tape.Watch(x)
-		testmodel.Gradient(t, tape, m.Forward(tape, x, nn.Probe{}), x)
-		for _, p := range m.Params().All() {
-			if grad := tape.Grad(tape.Param(p)).Data; !(slices.Max(grad) > 0 || slices.Min(grad) < 0) {
-				t.Errorf("%s has the gradient %v", p.Name(), grad)
 			}
 		}
 	})

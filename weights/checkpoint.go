@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,7 +21,14 @@ import (
 const (
 	FileName  = "model.safetensors"
 	IndexName = "model.safetensors.index.json"
+
+	// A LoRA adapter that peft saved has these two files.
+	AdapterName       = "adapter_model.safetensors"
+	AdapterConfigName = "adapter_config.json"
 )
+
+// ErrMissing means that a folder lacks its weights. It is an fs.ErrNotExist.
+var ErrMissing = fmt.Errorf("%w", fs.ErrNotExist)
 
 // Checkpoint is an open set of named tensors. It is safe for concurrent use.
 type Checkpoint struct {
@@ -37,10 +45,49 @@ func Open(fsys fs.FS) (*Checkpoint, error) {
 	if _, err := fs.Stat(fsys, FileName); !errors.Is(err, fs.ErrNotExist) {
 		return OpenFile(fsys, FileName)
 	}
-	index, err := fsys.Open(IndexName)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, noWeights(fsys)
+	if _, err := fs.Stat(fsys, IndexName); errors.Is(err, fs.ErrNotExist) {
+		return nil, noWeights(fsys, FileName)
 	}
+	return openShards(fsys, IndexName)
+}
+
+// OpenNamed is Open for a safetensors file or an index of another name, unless that is empty.
+func OpenNamed(fsys fs.FS, name string) (*Checkpoint, error) {
+	if name == "" {
+		return Open(fsys)
+	}
+	if _, err := fs.Stat(fsys, name); errors.Is(err, fs.ErrNotExist) {
+		return nil, noWeights(fsys, name)
+	}
+	if IsIndex(name) {
+		return openShards(fsys, name)
+	}
+	return OpenFile(fsys, name)
+}
+
+// NamedBy returns the file or index that the text of a config.json names as its weights, or "" if it names none.
+func NamedBy(config []byte) (string, error) {
+	var c struct {
+		Name string `json:"transformers_weights"`
+	}
+	if err := jsonfile.Unmarshal(config, &c); err != nil {
+		return "", err
+	}
+	if c.Name != "" && !isShard(strings.TrimSuffix(c.Name, ".index.json")) {
+		return "", fmt.Errorf("transformers_weights %q is not a safetensors file in the checkpoint's own folder", c.Name)
+	}
+	return c.Name, nil
+}
+
+// IsIndex reports whether a name is that of an index of shards.
+func IsIndex(name string) bool { return strings.HasSuffix(name, ".safetensors.index.json") }
+
+func isShard(name string) bool {
+	return !strings.ContainsAny(name, "/\\:\x00") && strings.HasSuffix(name, ".safetensors")
+}
+
+func openShards(fsys fs.FS, indexName string) (*Checkpoint, error) {
+	index, err := fsys.Open(indexName)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +121,7 @@ func ReadIndex(r io.Reader) (map[string]string, error) {
 		return nil, fmt.Errorf("%s: its weight_map lists no tensors", IndexName)
 	}
 	for _, shard := range index.WeightMap {
-		if strings.ContainsAny(shard, "/\\:\x00") || !strings.HasSuffix(shard, ".safetensors") {
+		if !isShard(shard) {
 			return nil, fmt.Errorf("%s: shard %q is not a safetensors file in the checkpoint's own folder", IndexName, shard)
 		}
 	}
@@ -136,21 +183,23 @@ func (c *Checkpoint) add(fileName string, file fs.File) error {
 }
 
 // noWeights says what a folder without weights holds in their place.
-func noWeights(fsys fs.FS) error {
+func noWeights(fsys fs.FS, wanted string) error {
 	hint := ""
 	entries, _ := fs.ReadDir(fsys, ".")
 	for _, e := range entries {
 		switch name := e.Name(); {
-		case name == FileName:
-			return fmt.Errorf("%s is a link to a missing file: %w", FileName, fs.ErrNotExist)
-		case strings.HasSuffix(name, ".safetensors"):
+		case name == wanted:
+			return fmt.Errorf("%s is a link to a missing file: %w", wanted, ErrMissing)
+		case isShard(name) && name != AdapterName && wanted == FileName:
 			hint = fmt.Sprintf("; if %s holds all the weights, rename it", name)
-		case hint == "" && (strings.HasPrefix(name, "pytorch_model") || strings.HasSuffix(name, ".pth") || strings.HasSuffix(name, ".pt")):
+		case hint == "" && pickleName.MatchString(name):
 			hint = fmt.Sprintf("; %s is a PyTorch pickle, which only Python can load: save the model again with save_pretrained or safetensors.torch.save_model", name)
 		}
 	}
-	return fmt.Errorf("%s: %w%s", FileName, fs.ErrNotExist, hint)
+	return fmt.Errorf("%s: %w%s", wanted, ErrMissing, hint)
 }
+
+var pickleName = regexp.MustCompile(`^pytorch_model|^adapter_model\.bin$|\.pth?$`)
 
 // Names lists the tensors in sorted order. The scales of 8-bit tensors are not among them.
 func (c *Checkpoint) Names() []string { return slices.Sorted(maps.Keys(c.tensors)) }

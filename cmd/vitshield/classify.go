@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"image"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,15 +19,33 @@ type classified struct {
 
 const classifiedHeader = "CONFIDENCE  LABEL                         PATH"
 
-func (c classified) row() string {
-	return fmt.Sprintf("%9.1f%%  %-28s  %s", 100*c.Confidence, fmt.Sprint(c.Label, " ", shortName(c.Name)), plain(c.Path))
+func answerColumns(p nn.Prediction) string {
+	return fmt.Sprintf("%9.1f%%  %-28s", 100*p.Confidence, fmt.Sprint(p.Label, " ", shortName(p.Name)))
+}
+
+func (c classified) row() string { return answerColumns(c.Prediction) + "  " + plain(c.Path) }
+
+type ranked struct {
+	classified
+	Top []nn.Prediction `json:"top,omitempty"`
+}
+
+func (r ranked) row() string { return r.classified.row() + runnersUp(r.Top) }
+
+// runnersUp returns a further line for each class but the first.
+func runnersUp(top []nn.Prediction) (lines string) {
+	for _, p := range top[min(1, len(top)):] {
+		lines += "\n" + strings.TrimRight(answerColumns(p), " ")
+	}
+	return lines
 }
 
 func (a *app) classifyCommand() *cobra.Command {
+	var top uint16
 	cmd := &cobra.Command{
 		Use:   "classify PATH...",
 		Short: "Print each image's label, with no guard",
-		Example: `  vitshield classify photo.jpg
+		Example: `  vitshield classify --top 3 photo.jpg
   vitshield classify --model timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k --json photos/`,
 		Args: needPaths,
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -37,15 +56,19 @@ func (a *app) classifyCommand() *cobra.Command {
 			if len(model.Info().Classes) == 0 {
 				return fmt.Errorf("%s: %w: \"vitshield train head\" gives it one", a.options.Model, nn.ErrHeadless)
 			}
-			return eachImage(cmd.Context(), a, paths, imageJob[classified]{
+			return eachImage(cmd.Context(), a, paths, imageJob[ranked]{
 				verb: "classifying", header: classifiedHeader,
-				answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (classified, error) {
-					prediction, err := nn.Classify(t, model, img)
-					return classified{s.Path, prediction}, err
+				answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (ranked, error) {
+					likeliest, err := nn.ClassifyTop(t, model, img, max(1, int(top)))
+					if err != nil {
+						return ranked{}, err
+					}
+					return ranked{classified{s.Path, likeliest[0]}, likeliest[:min(int(top), len(likeliest))]}, nil
 				},
 			})
 		},
 	}
+	cmd.Flags().Uint16Var(&top, "top", 0, "also give the `K` likeliest classes")
 	a.modelFlags(cmd)
 	return cmd
 }

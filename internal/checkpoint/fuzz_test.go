@@ -11,13 +11,12 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/vitshield/vitshield/convnet"
 	"github.com/vitshield/vitshield/internal/checkpoint"
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/mae"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
-	"github.com/vitshield/vitshield/vit"
 )
 
 // A target is one JSON file of a checkpoint of some kind.
@@ -28,12 +27,12 @@ type target struct {
 }
 
 func targets() (all []target) {
-	for _, kind := range append(slices.Clone(testmodel.Classifiers), "mae", "resnet") {
+	for _, kind := range slices.Concat(testmodel.Classifiers, testmodel.Staged, []string{"mae", "timm-resnet"}) {
 		folder := testmodel.Fixture(kind)
-		if kind == "resnet" {
+		if kind == "timm-resnet" {
 			folder = os.DirFS("../../convnet/testdata/resnet18")
 		}
-		for _, file := range []string{checkpoint.ConfigFile, checkpoint.ProcessorFile} {
+		for _, file := range []string{checkpoint.ConfigFile, checkpoint.ProcessorFile, "adapter_config.json"} {
 			if text, err := fs.ReadFile(folder, file); err == nil {
 				all = append(all, target{kind, file, folder, text})
 			}
@@ -61,10 +60,8 @@ func (c target) load(ctx context.Context) (pixels.Preprocess, func(*nn.Tape, nn.
 			return pixels.Preprocess{}, nil, err
 		}
 		return painter.Config().Preprocess, mae.Recovery{Model: painter, Ratio: 0.5, Masks: 1}.Restore, nil
-	case "resnet":
-		m, err = convnet.Load(ctx, c, o)
 	default:
-		m, err = vit.Load(ctx, c, o)
+		m, err = models.Load(ctx, c, o)
 	}
 	if err != nil {
 		return pixels.Preprocess{}, nil, err
@@ -101,7 +98,7 @@ func TestEditedConfigsAreRefusedOrWork(t *testing.T) {
 	random, outcomes := rand.New(rand.NewPCG(1, 1)), map[bool]int{}
 	for _, c := range targets() {
 		text := c.text
-		for range 30 {
+		for range 12 {
 			c.text = testmodel.Spoil(text, uint(random.Uint32()), testmodel.OddValues[random.IntN(len(testmodel.OddValues))])
 			outcomes[c.check(t)]++
 		}

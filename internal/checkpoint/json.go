@@ -5,6 +5,7 @@ package checkpoint
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -12,12 +13,15 @@ import (
 	"slices"
 
 	"github.com/vitshield/vitshield/internal/jsonfile"
+	"github.com/vitshield/vitshield/weights"
 )
 
 // The JSON files of a checkpoint folder.
 const (
 	ConfigFile    = "config.json"
 	ProcessorFile = "preprocessor_config.json"
+	// WholeProcessorFile may hold the image processor beside a tokenizer's settings, and then takes precedence.
+	WholeProcessorFile = "processor_config.json"
 )
 
 // maxJSONBytes leaves room for the names of many times ImageNet-21k's classes.
@@ -35,10 +39,25 @@ func readJSON[T any](fsys fs.FS, name string, parse func(text []byte) (T, error)
 
 // ReadConfig passes the text of a folder's config.json to parse. Its errors name the file.
 func ReadConfig[T any](fsys fs.FS, parse func(text []byte) (T, error)) (T, error) {
-	return readJSON(fsys, ConfigFile, parse)
+	value, err := readJSON(fsys, ConfigFile, parse)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return value, err
+	}
+	if _, statErr := fs.Stat(fsys, weights.AdapterConfigName); statErr == nil {
+		err = fmt.Errorf("%w: the folder holds only an adapter; vitshield.OpenModel and hub.Client.Open find its base model", err)
+	}
+	return value, err
 }
 
-// Files holds the text of a folder's JSON files by name.
+// InConfig names config.json in an error, unless that is nil.
+func InConfig(err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", ConfigFile, err)
+	}
+	return nil
+}
+
+// Files holds the text of a folder's JSON files by name. As an fs.FS it lets Save read what it is about to write.
 type Files map[string][]byte
 
 // Add stores value as the named file.
@@ -46,6 +65,39 @@ func (f Files) Add(name string, value any) error {
 	text, err := json.MarshalIndent(value, "", "  ")
 	f[name] = append(text, '\n')
 	return err
+}
+
+// Open implements fs.FS.
+func (f Files) Open(name string) (fs.File, error) {
+	if f[name] == nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	return openText{bytes.NewReader(f[name])}, nil
+}
+
+type openText struct{ io.Reader }
+
+func (openText) Stat() (fs.FileInfo, error) { return nil, errors.ErrUnsupported }
+func (openText) Close() error               { return nil }
+
+// Convert moves values between a struct and a map by their JSON names.
+func Convert(from, to any) error {
+	text, err := json.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return jsonfile.Unmarshal(text, to)
+}
+
+// isSet reports whether Python takes a JSON value for true.
+func isSet(value any) bool {
+	switch v := value.(type) {
+	case map[string]any:
+		return len(v) > 0
+	case []any:
+		return len(v) > 0
+	}
+	return value != nil && value != false && value != "" && value != 0.0
 }
 
 // Pair is a height and a width, which a file may give as one number.

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/vitshield/vitshield/internal/jsonfile"
 	"github.com/vitshield/vitshield/pixels"
@@ -29,6 +29,10 @@ type processor struct {
 	Normalize     bool     `json:"do_normalize"`
 	Mean          channels `json:"image_mean"`
 	Std           channels `json:"image_std"`
+	OnWhite       bool     `json:"do_convert_rgb"`
+	Pad           bool     `json:"do_pad,omitempty"`
+	PadSize       size     `json:"pad_size,omitzero"`
+	CropShare     float64  `json:"crop_pct,omitempty"` // only ConvNeXt's class reads it
 }
 
 type size struct {
@@ -36,25 +40,27 @@ type size struct {
 	Width        int `json:"width,omitempty"`
 	ShortestEdge int `json:"shortest_edge,omitempty"`
 	LongestEdge  int `json:"longest_edge,omitempty"`
+	MaxHeight    int `json:"max_height,omitempty"`
+
+	bare int // a number alone, whose meaning depends on the class
 }
 
-// UnmarshalJSON replaces the default that s holds. A bare number takes the default's form: a square, or the shortest edge.
+// UnmarshalJSON replaces the default that s holds.
 func (s *size) UnmarshalJSON(text []byte) error {
 	if string(text) == "null" {
 		return nil
 	}
-	byEdge := s.ShortestEdge != 0 && text[0] != '['
 	*s = size{}
 	if bytes.HasPrefix(text, []byte("{")) {
 		type fields size
 		return json.Unmarshal(text, (*fields)(s))
 	}
-	if byEdge {
-		return json.Unmarshal(text, &s.ShortestEdge)
-	}
 	var p Pair
 	err := p.UnmarshalJSON(text)
 	s.Height, s.Width = p[0], p[1]
+	if text[0] != '[' {
+		s.bare = p[0]
+	}
 	return err
 }
 
@@ -63,40 +69,108 @@ func square(side int) size { return size{Height: side, Width: side} }
 // pillowFilters lists the filters by Pillow's numbers.
 var pillowFilters = []pixels.Filter{pixels.Nearest, pixels.Lanczos, pixels.Bilinear, pixels.Bicubic, pixels.Box, pixels.Hamming}
 
-// processorDefaults holds what each of transformers' classes assumes.
-var processorDefaults = map[string]processor{
-	"ViT":  {Size: square(224), Resample: 2, Mean: halves, Std: halves},
-	"DeiT": {Size: square(256), Resample: 3, Crop: true, CropSize: square(224), Mean: halves, Std: halves},
-	"Bit":  {Size: size{ShortestEdge: 224}, Resample: 3, Crop: true, CropSize: square(224), Mean: clipMean, Std: clipStd},
+// A processorClass holds what one of transformers' classes assumes.
+type processorClass struct {
+	processor
+	byEdge bool // a bare size is the shortest edge, not a square
 }
 
-var processorOfModel = map[string]string{"vit": "ViT", "vit_mae": "ViT", "deit": "DeiT", "dinov2": "Bit"}
+var clipClass = processorClass{processor{
+	Size: size{ShortestEdge: 224}, Resample: 3, Crop: true, CropSize: square(224), Mean: clipMean, Std: clipStd, OnWhite: true,
+}, true}
 
-// ReadProcessor reads a transformers checkpoint's preprocessing. Without the file it fails, since a guess could be silently wrong.
+var processorClasses = map[string]processorClass{
+	"ViT":      {processor{Size: square(224), Resample: 2, Mean: halves, Std: halves}, false},
+	"DeiT":     {processor{Size: square(256), Resample: 3, Crop: true, CropSize: square(224), Mean: halves, Std: halves}, false},
+	"Bit":      clipClass,
+	"CLIP":     clipClass,
+	"Siglip":   {processor{Size: square(224), Resample: 3, Mean: halves, Std: halves, OnWhite: true}, true},
+	"ConvNext": {processor{Size: size{ShortestEdge: convNeXtSquashes}, Resample: 3, Mean: halves, Std: halves, CropShare: 0.875}, true},
+}
+
+// convNeXtSquashes is the size from which ConvNeXt's processor squashes a picture instead of cropping it.
+const convNeXtSquashes = 384
+
+var processorOfModel = map[string]string{
+	"vit": "ViT", "vit_mae": "ViT", "swin": "ViT", "deit": "DeiT", "dinov2": "Bit", "dinov2_with_registers": "Bit",
+	"clip": "CLIP", "siglip": "Siglip", "resnet": "ConvNext",
+}
+
+// ReadProcessor reads a transformers checkpoint's preprocessing. Without a file it fails, since a guess could be silently wrong.
 func ReadProcessor(fsys fs.FS, modelType string) (Input, error) {
-	in, err := readJSON(fsys, ProcessorFile, func(text []byte) (Input, error) { return ParseProcessor(text, modelType) })
+	in, err := readJSON(fsys, WholeProcessorFile, func(text []byte) (Input, error) {
+		var whole struct {
+			Images *json.RawMessage `json:"image_processor"`
+		}
+		if err := jsonfile.Unmarshal(text, &whole); err != nil || whole.Images == nil {
+			return Input{}, cmp.Or(err, fs.ErrNotExist)
+		}
+		return parseProcessor(*whole.Images, modelType)
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		in, err = readJSON(fsys, ProcessorFile, func(text []byte) (Input, error) { return parseProcessor(text, modelType) })
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: it holds the model's resize, mean and std; save the image processor beside the model", err)
 	}
 	return in, err
 }
 
-// ParseProcessor reads the text of a preprocessor_config.json.
-func ParseProcessor(text []byte, modelType string) (Input, error) {
-	var p processor
-	if err := jsonfile.Unmarshal(text, &p); err != nil {
+func parseProcessor(text []byte, modelType string) (Input, error) {
+	var first struct {
+		processor
+		Square     *bool          `json:"default_to_square"`
+		ForcedSize bool           `json:"use_square_size"`
+		Code       map[string]any `json:"auto_map"`
+	}
+	if err := jsonfile.Unmarshal(text, &first); err != nil {
 		return Input{}, err
 	}
-	class := cmp.Or(p.Type, p.OldType, processorOfModel[modelType])
-	family, _, _ := strings.Cut(strings.Replace(class, "FeatureExtractor", "ImageProcessor", 1), "ImageProcessor")
-	p, ok := processorDefaults[family]
-	if !ok {
-		return Input{}, fmt.Errorf("the image processor %q is not supported", class)
+	name := cmp.Or(first.Type, first.OldType, processorOfModel[modelType])
+	family := classSuffix.ReplaceAllString(name, "")
+	class, ok := processorClasses[family]
+	switch {
+	case !ok:
+		return Input{}, fmt.Errorf("the image processor %q (image_processor_type) is not supported", name)
+	case len(first.Code) > 0:
+		return Input{}, RefuseKeys(map[string]any{"auto_map": first.Code})
+	case first.ForcedSize:
+		return Input{}, errors.New("use_square_size is not supported: give the size a height and a width")
+	case first.Square != nil:
+		class.byEdge = !*first.Square
 	}
+	p := class.processor
 	p.Resize, p.Rescale, p.RescaleFactor, p.Normalize = true, true, 1.0/255, true
 	if err := jsonfile.Unmarshal(text, &p); err != nil {
 		return Input{}, err
 	}
+	if p.Size.bare != 0 && class.byEdge {
+		p.Size = size{ShortestEdge: p.Size.bare}
+	}
+	if family == "ConvNext" {
+		return p.convNeXtInput()
+	}
+	return p.input()
+}
+
+var classSuffix = regexp.MustCompile(`(ImageProcessor(Fast|Pil)?|FeatureExtractor)$`)
+
+// convNeXtInput follows that class, whose resize includes a crop, and which never pads.
+func (p processor) convNeXtInput() (Input, error) {
+	side := p.Size.ShortestEdge
+	switch {
+	case side == 0:
+		return Input{}, errors.New("the size of a ConvNextImageProcessor must be a shortest_edge")
+	case p.Crop:
+		return Input{}, errors.New("do_center_crop is not supported after a ConvNextImageProcessor's own crop")
+	case side >= convNeXtSquashes:
+		p.Size = square(side)
+	case !(p.CropShare > 0 && p.CropShare <= 1):
+		return Input{}, fmt.Errorf("crop_pct %g is not supported: it must be above 0 and at most 1", p.CropShare)
+	default:
+		p.Size, p.Crop, p.CropSize = size{ShortestEdge: Floor(float64(side) / p.CropShare)}, true, square(side)
+	}
+	p.Pad = false
 	return p.input()
 }
 
@@ -108,8 +182,8 @@ func (p processor) input() (Input, error) {
 		return Input{}, errors.New("only do_rescale true with a rescale_factor of 1/255 is supported")
 	case p.Resample < 0 || p.Resample >= len(pillowFilters):
 		return Input{}, fmt.Errorf("resample %d is none of Pillow's filters", p.Resample)
-	case p.Size.LongestEdge != 0:
-		return Input{}, errors.New("a size with a longest_edge is not supported")
+	case p.Size.LongestEdge != 0 || p.Size.MaxHeight != 0:
+		return Input{}, errors.New("a size with a longest_edge or a max_height is not supported")
 	case p.Size.ShortestEdge != 0 && !p.Crop:
 		return Input{}, errors.New("a shortest_edge without do_center_crop is not supported: the model's input needs a fixed size")
 	}
@@ -117,23 +191,29 @@ func (p processor) input() (Input, error) {
 	if p.Crop {
 		final = p.CropSize
 	}
+	if p.Pad && p.PadSize.Height != 0 && (p.PadSize.Height != final.Height || p.PadSize.Width != final.Width) {
+		return Input{}, errors.New("do_pad to a pad_size is not supported: the picture must fill the model's input")
+	}
 	if !p.Normalize {
 		p.Mean, p.Std = channels{}, channels{1, 1, 1}
 	}
 	in := Input{Mean: p.Mean, Std: p.Std, Preprocess: Plain(pixels.Preprocess{
 		Width: final.Width, Height: final.Height,
 		ResizeWidth: p.Size.Width, ResizeHeight: p.Size.Height, ShortSide: p.Size.ShortestEdge,
-		Filter: pillowFilters[p.Resample],
+		Filter: pillowFilters[p.Resample], OnWhite: p.OnWhite,
 	})}
+	if err := in.Preprocess.Validate(); err != nil {
+		return in, fmt.Errorf("%w (see size, crop_size and do_center_crop)", err)
+	}
 	return in, in.Validate()
 }
 
-// Processor returns the content of a preprocessor_config.json. It can't express RoundCrop.
-func (in Input) Processor() any {
+// processor returns the content of a preprocessor_config.json. It can't express RoundCrop.
+func (in Input) processor() processor {
 	g := in.Preprocess
 	p := processor{
 		Type: "ViTImageProcessor", Resize: true, Size: size{Height: g.Height, Width: g.Width}, Resample: slices.Index(pillowFilters, g.Filter),
-		Rescale: true, RescaleFactor: 1.0 / 255, Normalize: true, Mean: in.Mean, Std: in.Std,
+		Rescale: true, RescaleFactor: 1.0 / 255, Normalize: true, Mean: in.Mean, Std: in.Std, OnWhite: g.OnWhite,
 	}
 	switch {
 	case g.ShortSide != 0:

@@ -22,6 +22,11 @@ const (
 
 var storedTypes = map[nn.Precision]weights.DType{nn.F32: weights.F32, nn.BF16: weights.BF16, nn.Int8: weights.Int8}
 
+// folderFiles lists the files that take part in loading.
+var folderFiles = []string{
+	ConfigFile, ProcessorFile, WholeProcessorFile, weights.FileName, weights.IndexName, weights.AdapterConfigName,
+}
+
 // Contents is what Save writes.
 type Contents struct {
 	Files     Files
@@ -34,7 +39,7 @@ type Contents struct {
 
 // Save writes a checkpoint into an existing folder that holds none, each parameter at its own precision.
 func Save(dir string, c Contents) (err error) {
-	for _, name := range []string{ConfigFile, ProcessorFile, weights.FileName, weights.IndexName} {
+	for _, name := range folderFiles {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return &fs.PathError{Op: "save", Path: filepath.Join(dir, name), Err: fs.ErrExist}
 		}
@@ -71,7 +76,7 @@ func Save(dir string, c Contents) (err error) {
 func (c Contents) tensors() (tensors []weights.Tensor, rounded bool) {
 	namer := c.Layout.namer()
 	for _, p := range c.Params.All() {
-		parts := partsOf(p, namer(p.Name()))
+		parts := namer.spellings(p)[0]
 		rounded = rounded || p.Precision() != nn.F32
 		for i, name := range parts.names {
 			read := func(offset int, dst []float32) error {

@@ -5,7 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"math"
+	"reflect"
+	"regexp"
+	"slices"
 
 	"github.com/vitshield/vitshield/internal/imagenet"
 	"github.com/vitshield/vitshield/internal/jsonfile"
@@ -16,8 +21,11 @@ import (
 type Timm struct {
 	Architecture string
 	// Args holds the model_args that override the architecture's own, other than the image size and the number of classes.
-	Args    map[string]any
-	Pool    string // global_pool, if the file gives it
+	Args map[string]any
+	// Size is the image size that the model is built for, if the file decides it. It differs from the input's only with
+	// dynamic_img_size.
+	Size    Pair
+	Pool    string // the global_pool that the file notes, if any
 	Input   Input
 	Classes []string
 }
@@ -40,11 +48,22 @@ type timmData struct {
 	Mean      channels      `json:"mean"`
 	Std       channels      `json:"std"`
 	Classes   int           `json:"num_classes"`
+	FixedSize bool          `json:"fixed_input_size"`
+
+	// timm keeps these here once it has loaded and saved a model.
+	Labels       labels            `json:"label_names,omitempty"`
+	Descriptions map[string]string `json:"label_descriptions,omitempty"`
+	LabelOffset  int               `json:"label_offset,omitempty"`
 }
 
-// ParseTimm reads the text of a timm config.json.
-func ParseTimm(text []byte) (Timm, error) {
-	f := timmFile{Data: timmData{[3]int{3, 224, 224}, pixels.Bicubic, 0.875, "center", imageNetMean, imageNetStd, imagenet.Count}}
+// ReadTimm reads a folder's timm config.json.
+func ReadTimm(fsys fs.FS) (Timm, error) { return ReadConfig(fsys, parseTimm) }
+
+func parseTimm(text []byte) (Timm, error) {
+	f := timmFile{Data: timmData{
+		InputSize: [3]int{3, 224, 224}, Filter: pixels.Bicubic, CropShare: 0.875, CropMode: "center",
+		Mean: imageNetMean, Std: imageNetStd, Classes: imagenet.Count,
+	}}
 	var extra struct {
 		Data json.RawMessage `json:"pretrained_cfg"`
 		Args struct {
@@ -58,17 +77,58 @@ func ParseTimm(text []byte) (Timm, error) {
 	if extra.Data == nil {
 		return Timm{}, errors.New("it has no pretrained_cfg, which holds the model's resize, mean and std")
 	}
-	if size := extra.Args.Size; size != (Pair{}) {
+	if f.Data.LabelOffset > 0 {
+		return Timm{}, errors.New("label_offset is not supported")
+	}
+	size, dynamic := extra.Args.Size, isSet(f.Args["dynamic_img_size"])
+	if size == (Pair{}) && f.Data.FixedSize && !dynamic {
+		size = Pair(f.Data.InputSize[1:])
+	}
+	if size != (Pair{}) && !dynamic {
 		f.Data.InputSize[1], f.Data.InputSize[2] = size[0], size[1]
 	}
 	delete(f.Args, "img_size")
 	delete(f.Args, "num_classes")
 	in, inputErr := f.Data.input()
 	classes, err := f.classes(*cmp.Or(extra.Args.Classes, f.Classes, &f.Data.Classes))
-	return Timm{f.Architecture, f.Args, f.Pool, in, classes}, cmp.Or(inputErr, err)
+	return Timm{f.Architecture, f.Args, size, f.Pool, in, classes}, cmp.Or(inputErr, err)
+}
+
+// Follow applies the model_args to args, a struct that holds the architecture's own. Any key that args lacks must be
+// one that only training reads, or have the value that fixed gives it.
+func (c Timm) Follow(args any, fixed map[string]any) error {
+	var followed map[string]any
+	if err := Convert(args, &followed); err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.Args)) {
+		_, known := followed[key]
+		value := c.Args[key]
+		if !known && value != nil && !trainingArg.MatchString(key) && !reflect.DeepEqual(value, fixed[key]) {
+			return fmt.Errorf("%s = %v, an argument of %s, is not supported", key, value, c.Architecture)
+		}
+	}
+	return Convert(c.Args, args)
+}
+
+var trainingArg = regexp.MustCompile(`drop_\w*rate$|^(weight_init|fix_init|zero_init_last)$`)
+
+// CheckPool compares the pooling that the model is built with to the file's note of it, which timm itself doesn't read.
+func (c Timm) CheckPool(built string) error {
+	if c.Pool != "" && c.Pool != built {
+		return fmt.Errorf("global_pool %q is at odds with the %q that timm gives %s: put the right one in model_args too",
+			c.Pool, built, c.Architecture)
+	}
+	return nil
 }
 
 func (f timmFile) classes(count int) ([]string, error) {
+	if len(f.Labels) == 0 && count == f.Data.Classes {
+		f.Labels = f.Data.Labels
+	}
+	if len(f.Descriptions) == 0 {
+		f.Descriptions = f.Data.Descriptions
+	}
 	if count == imagenet.Count && len(f.Labels) == 0 {
 		return imagenet.Names(), nil
 	}
@@ -98,10 +158,13 @@ func (d timmData) input() (Input, error) {
 	return in, in.Validate()
 }
 
-// File returns the content of a config.json. It can express only a crop that timm's rounding gives.
-func (c Timm) File() any {
+// Files returns the config.json. It can express only a crop that timm's rounding gives, and never OnWhite.
+func (c Timm) Files() (Files, error) {
 	p, count := c.Input.Preprocess, len(c.Classes)
-	d := timmData{[3]int{3, p.Height, p.Width}, p.Filter, 1, "squash", c.Input.Mean, c.Input.Std, count}
+	d := timmData{
+		InputSize: [3]int{3, p.Height, p.Width}, Filter: p.Filter, CropMode: "squash",
+		Mean: c.Input.Mean, Std: c.Input.Std, Classes: count,
+	}
 	if p.ShortSide != 0 {
 		d.CropMode = "center"
 	}
@@ -109,8 +172,9 @@ func (c Timm) File() any {
 	if d.CropShare = float64(p.Height) / float64(resized); Floor(float64(p.Height)/d.CropShare) < resized {
 		d.CropShare = math.Nextafter(d.CropShare, 0)
 	}
-	return struct {
+	files := Files{}
+	return files, files.Add(ConfigFile, struct {
 		timmFile
 		Labels []string `json:"label_names,omitempty"`
-	}{timmFile{Architecture: c.Architecture, Classes: &count, Pool: c.Pool, Args: c.Args, Data: d}, c.Classes}
+	}{timmFile{Architecture: c.Architecture, Classes: &count, Pool: c.Pool, Args: c.Args, Data: d}, c.Classes})
 }

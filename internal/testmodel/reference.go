@@ -27,9 +27,14 @@ var fixtures embed.FS
 var Classifiers = []string{
 	"vit", "vit-backbone", "deit", "deit-distilled", "dinov2", "dinov2-backbone",
 	"timm-vit", "timm-deit-distilled", "timm-cait", "timm-dinov2",
+	"clip", "clip-whole", "clip-vision", "siglip", "siglip-whole", "vit-one-logit", "vit-multi-label", "vit-dora", "dinov2-registers",
+	"timm-clip", "timm-siglip", "timm-deit3", "timm-mean", "timm-registers", "timm-swiglu",
 }
 
-// Fixture returns a tiny checkpoint that transformers or timm wrote: one of Classifiers, or "mae".
+// Staged names the fixtures of Swin and of ResNet.
+var Staged = []string{"swin", "swin-backbone", "timm-swin", "resnet", "resnet-backbone"}
+
+// Fixture returns a tiny checkpoint that transformers or timm wrote: one of Classifiers or Staged, or "mae".
 func Fixture(name string) fs.FS { return must(fs.Sub(fixtures, "testdata/tiny/"+name)) }
 
 // A Reference is what transformers or timm computes from Pictures with a checkpoint.
@@ -118,9 +123,13 @@ func SaveDir(tb testing.TB, p nn.Precision, name string) string {
 var RealClassifiers = []string{
 	"google/vit-base-patch16-224", "google/vit-base-patch16-224-in21k", "facebook/dinov2-small",
 	"timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", "timm/vit_small_patch16_224.augreg_in21k_ft_in1k", "timm/deit_tiny_patch16_224.fb_in1k",
+	"google/siglip-base-patch16-224",
 }
 
-// Load opens a checkpoint with vit.Load or mae.Load, or ends the test.
+// RealStaged names the real checkpoints of Swin and of ResNet that have a Reference.
+var RealStaged = []string{"microsoft/swin-tiny-patch4-window7-224", "microsoft/resnet-50"}
+
+// Load opens a checkpoint with a function such as models.Load, or ends the test.
 func Load[M any](tb testing.TB, load func(context.Context, fs.FS, nn.LoadOptions) (M, error), fsys fs.FS, p nn.Precision) M {
 	tb.Helper()
 	m, err := load(tb.Context(), fsys, nn.LoadOptions{Precision: p})

@@ -1,4 +1,4 @@
-// Package transformer holds the one encoder block, which every ViT and both halves of the MAE are made of.
+// Package transformer holds the one encoder block, which every ViT, Swin and both halves of the MAE are made of.
 package transformer
 
 import (
@@ -17,7 +17,11 @@ type Stack []Block
 func Declare(ps *nn.Params, prefix string, c Config) Stack {
 	stack := make(Stack, c.Layers)
 	for i := range stack {
-		stack[i] = declareBlock(ps, fmt.Sprintf("%s.%d.", prefix, i), c)
+		name := fmt.Sprintf("%s.%d.", prefix, i)
+		stack[i] = declareBlock(ps, name, c)
+		if c.Window > 0 {
+			stack[i].windows = declareWindows(ps, name, c, i%2 == 1)
+		}
 	}
 	return stack
 }
@@ -33,6 +37,15 @@ func (s Stack) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe, wanted int) nn.Tenso
 			rows = wanted
 		}
 		x = t.Release(mark, s[layer].forward(t, x, at, rows))
+	}
+	return x
+}
+
+// Stage is Forward for every token, and for blocks that hooks and p.Depth count from first.
+func (s Stack) Stage(t *nn.Tape, x nn.Tensor, p nn.Probe, first int) nn.Tensor {
+	mark := t.Mark()
+	for i := range s.upTo(p, first) {
+		x = t.Release(mark, s[i].forward(t, x, taps{t, p, first + i}, x.Dim(1)))
 	}
 	return x
 }

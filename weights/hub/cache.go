@@ -90,7 +90,8 @@ func (r *repository) link(file string, b blob) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	_ = os.Remove(path) // a dangling or wrong link
+	_ = os.Remove(r.absencePath(file)) // a wrong record, which Python would go on believing
+	_ = os.Remove(path)                // a dangling or wrong link
 	if os.Symlink(filepath.Join("..", "..", "blobs", b.hash), path) == nil || r.has(file) {
 		return nil
 	}

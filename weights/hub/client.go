@@ -5,7 +5,6 @@
 package hub
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,10 +12,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/vitshield/vitshield/weights"
 )
 
 // Client fetches checkpoints. It is safe for concurrent use, and processes may share a cache.
@@ -28,30 +26,42 @@ type Client struct {
 
 	// Progress, if set, hears how many bytes of a file have arrived. Cached files aren't reported.
 	Progress func(file string, done, total int64)
+	// Waiting, if set, hears of a pause that the server asked for, as it does when a rate limit is spent.
+	Waiting func(cause error, pause time.Duration)
+	// Accept, if set, sees a checkpoint's JSON files before its weights are downloaded, and stops that with any error
+	// but weights.ErrMissing. A call of the model's loader is enough.
+	Accept func(settings fs.FS) error
 	// HTTP makes the requests, under this package's own rule for redirects; http.DefaultClient if nil.
 	HTTP *http.Client
 	// StallTimeout is how long a server may stay silent before the request is tried again; 30 s if zero.
 	StallTimeout time.Duration
 
 	firstPause time.Duration // between attempts; tests shorten it
-}
-
-// FromEnv returns a client set up by the variables that Python's huggingface_hub reads: HF_ENDPOINT, HF_TOKEN
-// (or the token that "hf auth login" saved), HF_HUB_CACHE, HF_HOME, HF_HUB_OFFLINE and HF_HUB_DOWNLOAD_TIMEOUT.
-func FromEnv() *Client {
-	seconds, _ := strconv.ParseUint(os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT"), 10, 31)
-	return &Client{
-		Endpoint:     os.Getenv("HF_ENDPOINT"),
-		Token:        savedToken(),
-		CacheDir:     standardCache(),
-		Offline:      isTrue(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))),
-		StallTimeout: time.Duration(seconds) * time.Second,
-	}
+	impatient  bool          // one attempt only
 }
 
 // Open returns the files of a checkpoint: those in a local folder if there is one of that name, or else
 // those that Fetch gets. What looks like a mistyped path is an error, and is never sent to the hub.
+//
+// A LoRA adapter without weights beside it is joined to the base model that it names.
 func (c *Client) Open(ctx context.Context, nameOrFolder string) (fs.FS, error) {
+	own, err := c.open(ctx, nameOrFolder)
+	if err != nil {
+		return nil, err
+	}
+	local := isFolder(nameOrFolder)
+	// Like transformers, this takes the base model of an adapter on the hub from its name, whatever lies beside it.
+	if !holds(own, weights.AdapterConfigName) || local && holdsWeights(own) {
+		return own, nil
+	}
+	whole, err := c.withBase(ctx, own, local)
+	if err != nil {
+		return nil, fmt.Errorf("%s: the adapter's base model: %w", nameOrFolder, err)
+	}
+	return whole, nil
+}
+
+func (c *Client) open(ctx context.Context, nameOrFolder string) (fs.FS, error) {
 	info, statErr := os.Stat(nameOrFolder)
 	if statErr == nil {
 		if !info.IsDir() {
@@ -69,7 +79,11 @@ func (c *Client) Open(ctx context.Context, nameOrFolder string) (fs.FS, error) {
 	if err == nil && repo.name == nameOrFolder && repo.pin == nil && !isFolder(repo.dir) && isFolder(filepath.Dir(repo.name)) {
 		return nil, fmt.Errorf("%s: no such folder (if you mean a model on the hub, write %[1]s@main)", nameOrFolder)
 	}
-	dir, err := c.Fetch(ctx, nameOrFolder)
+	return c.fetchFiles(ctx, nameOrFolder)
+}
+
+func (c *Client) fetchFiles(ctx context.Context, name string) (fs.FS, error) {
+	dir, err := c.Fetch(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -79,50 +93,4 @@ func (c *Client) Open(ctx context.Context, nameOrFolder string) (fs.FS, error) {
 func isFolder(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.IsDir()
-}
-
-func isTrue(value string) bool {
-	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(value))
-}
-
-func savedToken() string {
-	if isTrue(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
-		return ""
-	}
-	token := cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))
-	if token == "" {
-		saved, _ := os.ReadFile(cmp.Or(envPath("HF_TOKEN_PATH"), within(hubHome(), "token")))
-		token = string(saved)
-	}
-	return strings.TrimSpace(token)
-}
-
-func standardCache() string {
-	return cmp.Or(envPath("HF_HUB_CACHE"), envPath("HUGGINGFACE_HUB_CACHE"), within(hubHome(), "hub"))
-}
-
-func hubHome() string {
-	return cmp.Or(envPath("HF_HOME"), within(cmp.Or(envPath("XDG_CACHE_HOME"), inHome(".cache")), "huggingface"))
-}
-
-// envPath expands a leading tilde, as Python does: container files and service units leave it in place.
-func envPath(variable string) string {
-	path := os.Getenv(variable)
-	if rest, ok := strings.CutPrefix(filepath.ToSlash(path), "~/"); ok {
-		return inHome(rest)
-	}
-	return path
-}
-
-func inHome(name string) string {
-	home, _ := os.UserHomeDir()
-	return within(home, name)
-}
-
-// within joins paths, except that what lies in an unknown folder stays unknown.
-func within(dir, name string) string {
-	if dir == "" {
-		return ""
-	}
-	return filepath.Join(dir, name)
 }

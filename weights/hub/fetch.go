@@ -1,32 +1,28 @@
 package hub
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"io/fs"
 	"os"
-	"slices"
+	"strings"
+	"time"
 
 	"github.com/vitshield/vitshield/weights"
 )
 
-const (
-	configName       = "config.json"
-	preprocessorName = "preprocessor_config.json"
-)
-
-// Fetch returns the cache folder that holds a model's config.json, its preprocessor_config.json if it has one,
-// and its safetensors file or shards, after downloading whichever are missing.
+// Fetch returns the cache folder that holds a model's JSON files and its safetensors file or shards, after downloading
+// whichever are missing. Of a repository with a LoRA adapter it gets the adapter, to which Open adds the base model.
 //
 // The name is "org/model" or "org/model@revision", with a branch, a tag or a full commit. Without a revision
 // the default models come from a fixed commit and the others from main. A branch that is cached isn't looked
-// up again, so the weights under a calibration don't change unasked.
+// up again unless its commit lacks a file that is needed, so the weights under a calibration don't change unasked.
 func (c *Client) Fetch(ctx context.Context, name string) (dir string, err error) {
 	repo, err := c.parse(name)
-	if err == nil && !repo.complete() {
-		err = c.fill(ctx, repo)
+	if err == nil && (!repo.complete() || c.hasMore(ctx, repo)) {
+		err = c.fillOrUpdate(ctx, repo)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", name, err)
@@ -34,79 +30,44 @@ func (c *Client) Fetch(ctx context.Context, name string) (dir string, err error)
 	return repo.snapshotPath(""), nil
 }
 
-// complete reports whether the cache holds the whole checkpoint.
-func (r *repository) complete() bool {
-	if r.commit == "" || !r.has(configName) {
-		return false
-	}
-	if !r.has(preprocessorName) && !r.lacks(preprocessorName) && !r.fromTimm() {
-		return false
-	}
-	if r.has(weights.FileName) {
-		return true
-	}
-	shards, err := r.shards()
-	return err == nil && !slices.ContainsFunc(shards, func(shard string) bool { return !r.has(shard) })
-}
+// briefTimeout is the wait for an answer that a cached model can do without.
+const briefTimeout = 3 * time.Second
 
-// lacks reports whether the commit is known to have no such file.
-func (r *repository) lacks(file string) bool {
-	if r.pin != nil {
-		_, ok := r.pin.files[file]
-		return !ok
-	}
-	return file == preprocessorName && exists(r.absencePath(file))
-}
-
-// fromTimm reports whether config.json describes the preprocessing itself. Then timm asks for no
-// preprocessor_config.json, and so a cache that it filled has no record of that file's absence.
-func (r *repository) fromTimm() bool {
-	config, _ := os.ReadFile(r.snapshotPath(configName))
-	return bytes.Contains(config, []byte(`"pretrained_cfg"`))
-}
-
-func (r *repository) shards() ([]string, error) {
-	index, err := os.Open(r.snapshotPath(weights.IndexName))
-	if err != nil {
-		return nil, err
-	}
-	defer index.Close()
-	shardOf, err := weights.ReadIndex(index)
-	return slices.Compact(slices.Sorted(maps.Values(shardOf))), err
-}
-
-// fill completes the snapshot. Every file comes from one commit, even if the branch moves meanwhile.
-func (c *Client) fill(ctx context.Context, r *repository) error {
-	if r.commit == "" {
-		if err := c.resolve(ctx, r); err != nil {
-			return fmt.Errorf("%s: %w", configName, err)
+// hasMore asks once about the optional files that whoever filled the cache didn't ask for. If the hub can't be reached
+// the cache serves as it is, as it does in Python.
+func (c *Client) hasMore(ctx context.Context, r *repository) bool {
+	brief := *c
+	brief.StallTimeout, brief.impatient = briefTimeout, true
+	for _, file := range r.unknown() {
+		_, _, err := brief.describe(ctx, r, r.commit, file)
+		if !errors.Is(err, errNoFile) {
+			return err == nil
 		}
 	}
-	if err := c.ensure(ctx, r, configName); err != nil {
-		return err
-	}
-	if !r.lacks(preprocessorName) {
-		err := c.ensure(ctx, r, preprocessorName)
-		if errors.Is(err, errNoFile) && r.pin == nil {
-			err = writeNote(r.absencePath(preprocessorName), "")
-		}
-		if err != nil {
+	return false
+}
+
+// fillOrUpdate moves on to a branch's present commit if the cached one lacks a file that is needed.
+func (c *Client) fillOrUpdate(ctx context.Context, r *repository) error {
+	if r.commit != "" {
+		mayMove := r.commit != r.revision && !c.Offline
+		err := c.fill(ctx, r, mayMove)
+		if !mayMove || !errors.Is(err, errNoFile) {
 			return err
 		}
 	}
-	err := c.ensure(ctx, r, weights.FileName)
-	if errors.Is(err, errNoFile) && r.pin == nil {
-		err = c.ensureShards(ctx, r)
+	if err := c.resolve(ctx, r); err != nil {
+		return fmt.Errorf("%s: %w", configName, err)
 	}
-	if err != nil {
-		return err
-	}
-	return r.saveRef()
+	return c.fill(ctx, r, false)
 }
 
 // resolve finds the commit of a branch or tag.
 func (c *Client) resolve(ctx context.Context, r *repository) error {
 	_, commit, err := c.describe(ctx, r, r.revision, configName)
+	if errors.Is(err, errNoFile) {
+		_, commit, err = c.describe(ctx, r, r.revision, weights.AdapterConfigName)
+	}
 	if err != nil {
 		return err
 	}
@@ -117,15 +78,100 @@ func (c *Client) resolve(ctx context.Context, r *repository) error {
 	return nil
 }
 
-func (c *Client) ensureShards(ctx context.Context, r *repository) error {
-	err := c.ensure(ctx, r, weights.IndexName)
-	if errors.Is(err, errNoFile) {
-		return fmt.Errorf("the repository has no %s and no shards of one; other formats, such as pytorch_model.bin, can't be read", weights.FileName)
+// fill completes the snapshot. Every file comes from one commit, even if the branch moves meanwhile.
+func (c *Client) fill(ctx context.Context, r *repository, needPreprocessing bool) error {
+	err := c.ensureSettings(ctx, r)
+	switch {
+	case err != nil:
+	case r.has(weights.AdapterConfigName):
+		err = c.ensure(ctx, r, weights.AdapterName)
+	case needPreprocessing && !r.hasPreprocessing():
+		err = errNoFile
+	default:
+		err = c.ensureWeights(ctx, r)
 	}
 	if err != nil {
 		return err
 	}
-	shards, err := r.shards()
+	return r.saveRef()
+}
+
+// ensureSettings gets the JSON files. It asks even for those that the cache records as absent, in case a record is wrong.
+func (c *Client) ensureSettings(ctx context.Context, r *repository) error {
+	configErr := c.ensure(ctx, r, configName)
+	if configErr != nil && !errors.Is(configErr, errNoFile) || r.fromTimm() {
+		return configErr
+	}
+	for _, file := range optionalNames {
+		err := c.ensure(ctx, r, file)
+		dispensable := errors.Is(err, errNoFile) || errors.Is(err, errOffline) && r.hasPreprocessing()
+		if err != nil && !dispensable {
+			return err
+		}
+	}
+	if r.has(weights.AdapterConfigName) {
+		return nil // the base model has a config
+	}
+	return configErr
+}
+
+func (c *Client) ensureWeights(ctx context.Context, r *repository) error {
+	if err := c.accept(r); err != nil {
+		return err
+	}
+	named, err := r.namedWeights()
+	if err != nil {
+		return err
+	}
+	if weights.IsIndex(named) {
+		return c.ensureShards(ctx, r, named)
+	}
+	err = c.ensure(ctx, r, cmp.Or(named, weights.FileName))
+	if named != "" || !errors.Is(err, errNoFile) {
+		return err
+	}
+	err = c.ensureShards(ctx, r, weights.IndexName)
+	if errors.Is(err, errNoFile) && !r.has(weights.IndexName) {
+		return noWeightsError{}
+	}
+	return err
+}
+
+type noWeightsError struct{}
+
+func (noWeightsError) Unwrap() error { return errNoFile }
+
+func (noWeightsError) Error() string {
+	return "the repository has no " + weights.FileName + " and no shards of one; other formats, such as pytorch_model.bin, can't be read"
+}
+
+// accept lets the client's Accept judge the settings.
+func (c *Client) accept(r *repository) error {
+	if c.Accept == nil {
+		return nil
+	}
+	err := c.Accept(withoutWeights{os.DirFS(r.snapshotPath(""))})
+	if errors.Is(err, weights.ErrMissing) {
+		return nil
+	}
+	return err
+}
+
+// withoutWeights hides whatever part of the weights a folder already holds.
+type withoutWeights struct{ fsys fs.FS }
+
+func (w withoutWeights) Open(name string) (fs.File, error) {
+	if strings.Contains(name, ".safetensors") {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	}
+	return w.fsys.Open(name)
+}
+
+func (c *Client) ensureShards(ctx context.Context, r *repository, index string) error {
+	if err := c.ensure(ctx, r, index); err != nil {
+		return err
+	}
+	shards, err := r.shards(index)
 	if err != nil {
 		return err
 	}
@@ -135,6 +181,19 @@ func (c *Client) ensureShards(ctx context.Context, r *repository) error {
 		}
 	}
 	return nil
+}
+
+// blobOf returns what a file must hold.
+func (c *Client) blobOf(ctx context.Context, r *repository, file string) (blob, error) {
+	if r.pin == nil {
+		b, _, err := c.describe(ctx, r, r.commit, file)
+		return b, err
+	}
+	b, ok := r.pin.files[file]
+	if !ok {
+		return b, errNoFile
+	}
+	return b, nil
 }
 
 // ensure puts one file in the snapshot.
@@ -147,10 +206,8 @@ func (c *Client) ensure(ctx context.Context, r *repository, file string) (err er
 			err = fmt.Errorf("%s: %w", file, err)
 		}
 	}()
-	var want blob
-	if r.pin != nil {
-		want = r.pin.files[file]
-	} else if want, _, err = c.describe(ctx, r, r.commit, file); err != nil {
+	want, err := c.blobOf(ctx, r, file)
+	if err != nil {
 		return err
 	}
 	// Another commit may have brought the same content.

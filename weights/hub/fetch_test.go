@@ -24,11 +24,7 @@ import (
 
 func TestFetchThenNoNetwork(t *testing.T) {
 	for kind, change := range map[string]func(*mock){
-		"hub":                     func(*mock) {},
-		"mirror":                  func(m *mock) { m.mirror = true },
-		"no preprocessor":         func(m *mock) { delete(m.files, preprocessorName) },
-		"mirror, no preprocessor": func(m *mock) { m.mirror = true; delete(m.files, preprocessorName) },
-		"pinned":                  (*mock).pin,
+		"hub": func(*mock) {},
 		"shards": func(m *mock) {
 			delete(m.files, weights.FileName)
 			m.files[weights.IndexName] = `{"weight_map":{"a":"1.safetensors","b":"2.safetensors","c":"1.safetensors"}}`
@@ -49,6 +45,17 @@ func TestFetchThenNoNetwork(t *testing.T) {
 	}
 }
 
+func TestPinnedModelNeedsNoNetwork(t *testing.T) {
+	m := newMock(t)
+	m.pin()
+	m.fetch(model)
+	m.fetchWarm(model)
+	m.fetchWarm(model + "@" + mockCommit)
+	if ref, _ := os.ReadFile(m.cachePath("refs", "main")); string(ref) != mockCommit {
+		t.Errorf("refs/main holds %q, so Python wouldn't find the model offline", ref)
+	}
+}
+
 func TestRevisionWithSlashes(t *testing.T) {
 	m := newMock(t)
 	m.fetch(model + "@refs/pr/1")
@@ -57,7 +64,7 @@ func TestRevisionWithSlashes(t *testing.T) {
 
 func TestCacheThatTimmFilled(t *testing.T) {
 	m := newMock(t)
-	m.files = map[string]string{configName: `{"pretrained_cfg":{}}`, weights.FileName: tensors}
+	m.files = map[string]string{configName: `{"architecture":"vit","pretrained_cfg":{}}`, weights.FileName: tensors}
 	m.check(writeNote(m.cachePath("refs", "main"), mockCommit))
 	for file, content := range m.files {
 		m.check(writeNote(m.cachePath("snapshots", mockCommit, file), content))

@@ -25,10 +25,11 @@ import (
 )
 
 const (
-	model      = "org/model"
-	modelDir   = "models--org--model"
-	mockCommit = "0123456789abcdef0123456789abcdef01234567"
-	token      = "secret"
+	model       = "org/model"
+	modelDir    = "models--org--model"
+	mockCommit  = "0123456789abcdef0123456789abcdef01234567"
+	olderCommit = "fedcba9876543210fedcba9876543210fedcba98" // has no files beyond those in the cache
+	token       = "secret"
 )
 
 var tensors = strings.Repeat("0123456789", 10_000)
@@ -93,10 +94,16 @@ func (m *mock) serveHub(w http.ResponseWriter, r *http.Request) {
 	case r.Header.Get("Authorization") != "Bearer "+token || !strings.Contains(r.URL.Path, "/"+model+"/resolve/"):
 		refuse(http.StatusUnauthorized, "RepoNotFound")
 		return
+	case revision == olderCommit:
+		refuse(http.StatusNotFound, "EntryNotFound")
+		return
 	case !slices.Contains([]string{"main", "refs/pr/1", mockCommit}, revision):
 		refuse(http.StatusNotFound, "RevisionNotFound")
 		return
 	case !found:
+		if !m.mirror {
+			h.Set("X-Repo-Commit", mockCommit)
+		}
 		refuse(http.StatusNotFound, "EntryNotFound")
 		return
 	}

@@ -20,6 +20,12 @@ var (
 	errNoFile  = errors.New("not found (404): check the model's name and revision")
 )
 
+// An absence is the hub's own word that a commit has no such file.
+type absence struct{ commit string }
+
+func (absence) Error() string { return errNoFile.Error() }
+func (absence) Unwrap() error { return errNoFile }
+
 // describe asks for a file's hash and size, and for the commit that the revision stands for.
 func (c *Client) describe(ctx context.Context, r *repository, revision, file string) (b blob, commit string, err error) {
 	err = c.retry(ctx, func() error {
@@ -40,6 +46,11 @@ func (c *Client) describe(ctx context.Context, r *repository, revision, file str
 		commit = headerOnTheWay(resp, "X-Repo-Commit")
 		return nil
 	})
+	// A proxy's 404 proves nothing, and Python would believe a record of it for good.
+	if absent, ok := errors.AsType[absence](err); ok && commitPattern.MatchString(absent.commit) {
+		at := repository{dir: r.dir, commit: absent.commit}
+		_ = writeNote(at.absencePath(file), "") // without it the next run merely asks again
+	}
 	return b, commit, err
 }
 
@@ -118,13 +129,14 @@ func statusError(resp *http.Response) error {
 		return errors.New("the model is gated: accept its terms on the hub, and set HF_TOKEN")
 	case code == "RepoNotFound", status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fmt.Errorf("no access (%d): the name is wrong, or the model is private and HF_TOKEN is missing or invalid", status)
+	case code == "EntryNotFound":
+		return absence{resp.Header.Get("X-Repo-Commit")}
 	case status == http.StatusNotFound:
 		return errNoFile
 	}
 	err := fmt.Errorf("the server answered %d %s", status, http.StatusText(status))
 	if status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= http.StatusInternalServerError {
-		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31)
-		return &transient{error: err, pause: time.Duration(seconds) * time.Second}
+		return &transient{error: err, pause: askedPause(resp)}
 	}
 	return err
 }

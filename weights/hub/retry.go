@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"strconv"
 	"time"
 )
 
 const (
-	maxAttempts = 5 // in a row that bring nothing new
-	maxPause    = time.Minute
+	maxAttempts  = 6 // in a row that bring nothing new
+	maxDoublings = 3 // of the pause
+	// maxPause is the longest wait that a server can ask for. The hub's limits last five minutes.
+	maxPause = 10 * time.Minute
 )
 
 var errStalled = errors.New("the server went silent (HF_HUB_DOWNLOAD_TIMEOUT sets the seconds to wait)")
@@ -26,12 +30,28 @@ type transient struct {
 
 func (t *transient) Unwrap() error { return t.error }
 
+// spentLimit matches a RateLimit header with no requests remaining, and gives the seconds until there are new ones.
+var spentLimit = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d{1,9})`)
+
+// askedPause returns how long a server wants to be left alone.
+func askedPause(resp *http.Response) time.Duration {
+	after := resp.Header.Get("Retry-After")
+	if limit := spentLimit.FindStringSubmatch(resp.Header.Get("RateLimit")); limit != nil && resp.StatusCode == http.StatusTooManyRequests {
+		after = limit[1]
+	}
+	if date, err := http.ParseTime(after); err == nil {
+		return time.Until(date)
+	}
+	seconds, _ := strconv.ParseUint(after, 10, 31)
+	return time.Duration(seconds) * time.Second
+}
+
 // retry repeats attempt, with growing pauses, for as long as it fails in a way that may pass.
 func (c *Client) retry(ctx context.Context, attempt func() error) error {
 	for failures := 1; ; failures++ {
 		err := attempt()
 		t, ok := errors.AsType[*transient](err)
-		if !ok {
+		if !ok || c.impatient {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -43,12 +63,25 @@ func (c *Client) retry(ctx context.Context, attempt func() error) error {
 		if failures == maxAttempts {
 			return fmt.Errorf("gave up after %d attempts: %w", failures, t.error)
 		}
-		pause := max(cmp.Or(c.firstPause, 500*time.Millisecond)<<(failures-1), t.pause)
+		if t.pause > maxPause {
+			return fmt.Errorf("%w, and asks for a wait of %v", t.error, t.pause.Round(time.Second))
+		}
+		pause := cmp.Or(c.firstPause, time.Second) << min(failures-1, maxDoublings)
+		if t.pause > 0 {
+			pause += t.pause // a little more, since the server rounds
+			c.reportWait(t.error, pause)
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(min(pause, maxPause)):
+		case <-time.After(pause):
 		}
+	}
+}
+
+func (c *Client) reportWait(cause error, pause time.Duration) {
+	if c.Waiting != nil {
+		c.Waiting(cause, pause)
 	}
 }
 
