@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"reflect"
-	"slices"
 
 	"github.com/vitshield/vitshield/internal/checkpoint"
 	"github.com/vitshield/vitshield/nn"
@@ -26,10 +25,18 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return build(ctx, c, o, func(ps *nn.Params) error {
-		_, err := checkpoint.Load(ctx, ps, fsys, c.layout(), nn.LoadOptions{Precision: nn.F32})
-		return err
+	m, stored, err := declare(c)
+	if err != nil {
+		return nil, checkpoint.InConfig(err)
+	}
+	weightsID, err := checkpoint.LoadBy(&stored.params, fsys, m.config.layout(), o, func(src nn.Source, o nn.LoadOptions) error {
+		return m.fill(ctx, stored, src, o)
 	})
+	if err != nil {
+		return nil, err
+	}
+	m.describe(weightsID)
+	return m, nil
 }
 
 func readConfig(fsys fs.FS) (Config, error) {
@@ -45,79 +52,10 @@ func readConfig(fsys fs.FS) (Config, error) {
 	return readTransformers(fsys)
 }
 
-// New builds a model whose weights come from src, with timm's names and shapes: nn.Init for fresh ones, or another model's Weights.
-func New(ctx context.Context, c Config, src nn.Source, o nn.LoadOptions) (*Model, error) {
-	if err := c.Validate(); err != nil {
-		return nil, err
-	}
-	return build(ctx, c, o, func(ps *nn.Params) error { return ps.Load(ctx, src, nn.LoadOptions{Precision: nn.F32}) })
-}
-
-// Copy returns a model with m's present weights, and with another head unless h is nil.
-func (m *Model) Copy(ctx context.Context, h *nn.LinearHead, o nn.LoadOptions) (*Model, error) {
-	c := m.Config()
-	if h == nil {
-		return New(ctx, c, m.Weights(), o)
-	}
-	c.Classes, c.MultiLabel = h.Classes, false
-	return New(ctx, c, h.Over(m.Weights(), "fc"), o)
-}
-
-func storedNetwork(c Config) *network {
-	n := new(network)
-	n.declare(c, asStored)
-	return n
-}
-
-// build has load fill the weights as a checkpoint holds them, and then brings them into the form that the model computes with.
-func build(ctx context.Context, c Config, o nn.LoadOptions, load func(*nn.Params) error) (*Model, error) {
-	c = c.plain()
-	m, stored := &Model{config: c}, storedNetwork(c)
-	if err := checkpoint.CheckSize(&stored.params); err != nil {
-		return nil, checkpoint.InConfig(err)
-	}
-	if err := load(&stored.params); err != nil {
-		return nil, err
-	}
-	if o.Trainable {
-		m.declare(c, channelsLast)
-	} else {
-		m.declare(c, folded)
-		m.stored = &stored.params
-	}
-	if err := m.params.Load(ctx, convert(stored, &m.network), o); err != nil {
-		return nil, err
-	}
-
-	// A whole row, because three values at a time would be a kernel call for each pixel.
-	var scale, shift [3]float32
-	for i := range 3 {
-		scale[i], shift[i] = 1/c.Std[i], -c.Mean[i]/c.Std[i]
-	}
-	width := c.Preprocess.Width
-	m.scale, m.shift = nn.FromSlice(slices.Repeat(scale[:], width), width, 3), nn.FromSlice(slices.Repeat(shift[:], width), width, 3)
-	m.info = nn.Info{
-		ID:         checkpoint.ModelID(stored.params.ID(), fmt.Sprintf("resnet mean=%g std=%g", c.Mean, c.Std)),
-		Precision:  m.params.Precision(),
-		Preprocess: c.Preprocess,
-		Classes:    nn.ClassesOf(c.Classes),
-		MultiLabel: c.MultiLabel,
-		Layers:     len(m.blocks),
-		Sites:      nn.Branch | nn.Block | nn.Pooled,
-	}
-	return m, nil
-}
-
-// Weights returns the model's present weights for New: unfolded, unrounded, and with timm's names and shapes.
-func (m *Model) Weights() nn.Source {
-	if m.stored != nil {
-		return m.stored
-	}
-	return convert(&m.network, storedNetwork(m.config))
-}
-
-// Save writes Weights in float32 into an existing folder that holds no checkpoint. Load opens it, and so does the
-// library whose layout it came from.
+// Save writes the model into an existing folder that holds no checkpoint. Load, at the same precision, opens it with the
+// same behaviour and ID. So does the library whose layout it came from, unless it is int8.
+//
+// A model that was loaded at bf16 or int8 is saved so, with each BatchNorm merged into its convolution.
 func (m *Model) Save(dir string) error {
 	c, write := m.config, timmFiles
 	if c.Transformers {
@@ -130,9 +68,14 @@ func (m *Model) Save(dir string) error {
 	if read, err := readConfig(files); err != nil || !reflect.DeepEqual(read.plain(), c) {
 		return fmt.Errorf("the library can't describe a ResNet with these settings and the preprocessing %+v", c.Preprocess)
 	}
-	ps := &storedNetwork(m.config).params
-	if err := ps.Load(context.Background(), m.Weights(), nn.LoadOptions{Precision: nn.F32}); err != nil {
+	saved, o := networkOf(c, asStored), nn.LoadOptions{Precision: nn.F32}
+	if m.params.CheckUnrounded() != nil {
+		saved, o.Precision = networkOf(c, asRounded), m.params.Precision()
+	}
+	if err := saved.params.Load(context.Background(), m.weights(), o); err != nil {
 		return err
 	}
-	return checkpoint.Save(dir, checkpoint.Contents{Files: files, Layout: c.layout(), Params: ps})
+	return checkpoint.Save(dir, checkpoint.Contents{
+		Files: files, Layout: c.layout(), Params: &saved.params, WeightsID: m.weightsID, Blank: &networkOf(c, asStored).params,
+	})
 }

@@ -1,17 +1,13 @@
 package convnet
 
-import (
-	"context"
-
-	"github.com/vitshield/vitshield/internal/kernel"
-	"github.com/vitshield/vitshield/nn"
-)
+import "github.com/vitshield/vitshield/nn"
 
 // A form is a way to hold a convolution and the BatchNorm that follows it.
 type form int
 
 const (
 	asStored     form = iota // a checkpoint's [out, in, size, size], which nothing computes with
+	asRounded                // that shape, at the precision that it is loaded with, for saving
 	channelsLast             // [out, size, size, in], for training
 	folded                   // that, with BatchNorm merged into the weight and a bias
 )
@@ -28,8 +24,10 @@ type batchNorm struct{ gain, bias, mean, variance *nn.Param }
 func (n *network) declareConv(name, norm string, out, in, size, stride int) *conv {
 	c, ps := &conv{in: in, size: size, stride: stride}, &n.params
 	switch {
-	case n.form == asStored:
+	case n.form == asStored, n.form == asRounded && n.stem == nil:
 		c.Weight = ps.Values(name+".weight", out, in, size, size)
+	case n.form == asRounded:
+		c.Weight = ps.Matrix(name+".weight", out, in, size, size)
 	case n.form == channelsLast:
 		c.Weight = ps.Matrix(name+".weight", out, size, size, in)
 	case n.stem == nil: // it meets the pixels, whose smallest changes bfloat16 would round away
@@ -63,64 +61,4 @@ func (c *conv) forward(t *nn.Tape, x, residual nn.Tensor, then nn.Activation) nn
 func (b batchNorm) affine(t *nn.Tape) (scale, shift nn.Tensor) {
 	scale = t.Div(t.Param(b.gain), t.Sqrt(t.Shift(t.Param(b.variance).Detach(), normEpsilon)))
 	return scale, t.Sub(t.Param(b.bias), t.Mul(scale, t.Param(b.mean).Detach()))
-}
-
-// A converter is an nn.Source that gives one network's weights in another form.
-type converter struct {
-	from, to *nn.Params // the second is only declared
-	filters  map[string]filters
-	biases   map[string][]float32
-}
-
-// filters says how a convolution's weight changes: each output's values, a matrix of rows by cols, are transposed and scaled.
-type filters struct {
-	rows, cols int
-	scale      []float32 // nil unless folding
-}
-
-// convert reads from, which is stored or channels-last, for to.
-func convert(from, to *network) converter {
-	t := nn.NewTape(context.Background()) // a few vectors, not worth cancelling
-	src := converter{&from.params, &to.params, map[string]filters{}, map[string][]float32{}}
-	for i, c := range from.convs {
-		f := filters{rows: c.size * c.size, cols: c.in}
-		if from.form == asStored {
-			f.rows, f.cols = f.cols, f.rows
-		}
-		if to.form == folded {
-			scale, shift := c.norm.affine(t)
-			f.scale, src.biases[to.convs[i].Bias.Name()] = scale.Data, shift.Data
-		}
-		src.filters[c.Weight.Name()] = f
-	}
-	return src
-}
-
-func (s converter) Check(name string, shape []int) error { return s.to.Check(name, shape) }
-
-func (s converter) Read(name string, offset int, dst []float32) error {
-	if bias := s.biases[name]; bias != nil {
-		copy(dst, bias[offset:])
-		return nil
-	}
-	f, ok := s.filters[name]
-	if !ok {
-		return s.from.Read(name, offset, dst)
-	}
-	size := f.rows * f.cols
-	from := kernel.Matrix{Data: make([]float32, size), Rows: f.rows, Cols: f.cols, Stride: f.cols}
-	to := kernel.Matrix{Data: make([]float32, size), Rows: f.cols, Cols: f.rows, Stride: f.rows}
-	for len(dst) > 0 {
-		out := offset / size
-		if err := s.from.Read(name, out*size, from.Data); err != nil {
-			return err
-		}
-		kernel.Transpose(to, from)
-		if f.scale != nil {
-			kernel.Scale(to.Data, to.Data, f.scale[out])
-		}
-		n := copy(dst, to.Data[offset%size:])
-		offset, dst = offset+n, dst[n:]
-	}
-	return nil
 }

@@ -16,9 +16,10 @@ import (
 // Its sites are Branch and Block, each [B,H,W,C], and Pooled. Layers count the blocks across the stages. A stage's blocks share a
 // shape and no two stages do, unless the image is down to one pixel, so a stage's first block is one where the shape changes.
 type Model struct {
-	config Config
-	info   nn.Info
-	// stored holds a folded model's weights as its checkpoint has them, since folding can't be undone.
+	config    Config
+	weightsID string
+	info      nn.Info
+	// stored holds a folded f32 model's weights as its checkpoint has them, since folding can't be undone.
 	stored *nn.Params
 	network
 
@@ -80,7 +81,7 @@ func (n *network) declare(c Config, f form) {
 func (m *Model) Config() Config { return m.config.plain() }
 
 // Params returns the parameters as the model computes with them. Only a trainable model keeps BatchNorm apart from the
-// convolutions; its running statistics have no gradient, so training leaves them as they are. For a copy, use Weights.
+// convolutions; its running statistics have no gradient, so training leaves them as they are. For a copy, use Copy.
 func (m *Model) Params() *nn.Params { return &m.params }
 
 // Info implements nn.Model. Its ID is that of the weights as they were loaded.

@@ -121,7 +121,7 @@ func TestSites(t *testing.T) {
 }
 
 func TestSaveKeepsTheExactWeights(t *testing.T) {
-	for _, o := range []nn.LoadOptions{{Precision: nn.BF16}, {Precision: nn.BF16, Trainable: true}} {
+	for _, o := range []nn.LoadOptions{{Precision: nn.F32}, {Precision: nn.BF16, Trainable: true}} {
 		m, dir := load(t, fixture("resnet50"), o), t.TempDir()
 		if err := m.Save(dir); err != nil {
 			t.Fatal(err)
@@ -131,6 +131,24 @@ func TestSaveKeepsTheExactWeights(t *testing.T) {
 		if diff := cmp.Diff(m.Config(), saved.Config()); diff != "" || saved.Info().ID != m.Info().ID {
 			t.Errorf("ID %s became %s; %s", m.Info().ID, saved.Info().ID, diff)
 		}
+	}
+}
+
+// Package models holds that these open with the same ID and answers.
+func TestRoundedModelsAreSavedSmall(t *testing.T) {
+	size := func(p nn.Precision) float64 {
+		dir := t.TempDir()
+		if err := load(t, fixture("resnet18"), nn.LoadOptions{Precision: p}).Save(dir); err != nil {
+			t.Fatal(err)
+		}
+		if got := load(t, os.DirFS(dir), nn.LoadOptions{}).Info().Precision; (got == nn.Int8) != (p == nn.Int8) {
+			t.Errorf("a file of %v opens as %v", p, got)
+		}
+		data, _ := os.ReadFile(dir + "/" + weights.FileName)
+		return float64(len(data))
+	}
+	if exact, half, quarter := size(nn.F32), size(nn.BF16), size(nn.Int8); half > 0.8*exact || quarter >= half {
+		t.Errorf("%g bytes at f32, %g at bf16 and %g at int8", exact, half, quarter)
 	}
 }
 

@@ -41,6 +41,12 @@ func ModelID(weightsID, settings string) string {
 //
 // A file that Save wrote at int8 is loaded so under Auto. Weights that Save rounded keep the ID that they had before.
 func Load(ctx context.Context, ps *nn.Params, fsys fs.FS, l Layout, o nn.LoadOptions) (weightsID string, err error) {
+	return LoadBy(ps, fsys, l, o, func(src nn.Source, o nn.LoadOptions) error { return ps.Load(ctx, src, o) })
+}
+
+// LoadBy is Load for a model that computes with other parameters than it stores. fill must load ps from src, and build
+// the model as o says.
+func LoadBy(ps *nn.Params, fsys fs.FS, l Layout, o nn.LoadOptions, fill func(src nn.Source, o nn.LoadOptions) error) (string, error) {
 	adapter, err := openAdapter(fsys)
 	if err != nil {
 		return "", err
@@ -60,10 +66,10 @@ func Load(ctx context.Context, ps *nn.Params, fsys fs.FS, l Layout, o nn.LoadOpt
 	if storedInt8 && o.Precision == nn.Auto && !o.Trainable {
 		o.Precision = nn.Int8
 	}
-	if err := ps.Load(ctx, src, o); err != nil {
+	if err := fill(src, o); err != nil {
 		return "", err
 	}
-	if storedInt8 != (ps.Precision() == nn.Int8) {
+	if storedInt8 != (o.Precision == nn.Int8) {
 		return ps.ID(), nil // this is not the function that the original gives at this precision
 	}
 	return cmp.Or(metadata[originKey+ps.ID()], ps.ID()), nil
