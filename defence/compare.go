@@ -2,12 +2,15 @@ package defence
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"slices"
 
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/preflight"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -27,6 +30,8 @@ type Comparison struct {
 	Walk dataset.Options
 	// Seed fixes the draws, which are otherwise secret.
 	Seed *uint64
+	// Work, if set, names a folder that keeps the answers, so that a run that was stopped doesn't repeat them.
+	Work string
 	// Progress, if set, hears of each image.
 	Progress func(stage string, done, total int)
 }
@@ -41,17 +46,19 @@ type Row struct {
 
 // Run takes each path as a set of its own, such as clean images or attacked ones.
 func (c Comparison) Run(ctx context.Context, paths []string) (rows []Row, err error) {
-	c.Entries = slices.Concat([]Entry{{Name: "none", Classify: Of(c.Model)}}, c.Entries)
+	c.Entries = slices.Concat([]Entry{{Name: "none", Settings: "none", Classify: Of(c.Model)}}, c.Entries)
 	c.Walk.Labels = true
 	c.Walk.Classes = c.Model.Info().Classes
-	sets := make([][]dataset.Sample, len(paths))
+	sets := make([][]preflight.Image, len(paths))
+	bad := make([]error, len(paths))
 	for i := range paths {
-		if sets[i], _, err = dataset.List(paths[i:i+1], c.Walk); err != nil {
-			return nil, err
+		sets[i], bad[i] = preflight.Paths(ctx, paths[i:i+1], c.Walk, c.Progress)
+		if at := slices.IndexFunc(sets[i], func(s preflight.Image) bool { return s.Label < 0 }); at >= 0 {
+			bad[i] = fmt.Errorf("%s has no true label: give a labels.csv or class folders", sets[i][at].Path)
 		}
-		if bad := slices.IndexFunc(sets[i], func(s dataset.Sample) bool { return s.Label < 0 }); bad >= 0 {
-			return nil, fmt.Errorf("%s has no true label: give a labels.csv or class folders", sets[i][bad].Path)
-		}
+	}
+	if err := errors.Join(bad...); err != nil {
+		return nil, err
 	}
 	for i, path := range paths {
 		scores, err := c.measure(ctx, path, sets[i])
@@ -65,19 +72,23 @@ func (c Comparison) Run(ctx context.Context, paths []string) (rows []Row, err er
 	return rows, nil
 }
 
-func (c Comparison) measure(ctx context.Context, path string, samples []dataset.Sample) ([][]Score, error) {
+func (c Comparison) measure(ctx context.Context, path string, samples []preflight.Image) ([][]Score, error) {
 	o := batch.Options{Progress: batch.Counter(c.Progress, "measuring "+path, len(samples))}
 	var defences []Defence
+	settings := []any{c.Model, c.Seed}
 	for _, e := range c.Entries {
 		defences = append(defences, e.Classify)
+		settings = append(settings, e.Settings)
 	}
-	answers, err := batch.Collect(ctx, batch.Of(samples), o, func(t *nn.Tape, s dataset.Sample) ([][]int, error) {
+	answers, err := batch.Collect(ctx, batch.Of(samples), o, func(t *nn.Tape, s preflight.Image) ([][]int, error) {
 		img, err := s.Open()
 		if err != nil {
 			return nil, err
 		}
-		a, err := Case{Name: s.Name, Versions: []image.Image{img}}.answer(t, defences, c.Seed)
-		return a.answers, err
+		return work.Do(work.Folder(c.Work), append([]any{s.Name, img}, settings...), func() ([][]int, error) {
+			a, err := Case{Name: s.Name, Versions: []image.Image{img}}.answer(t, defences, c.Seed)
+			return a.answers, err
+		})
 	})
 	scores := slices.Collect(slices.Chunk(make([]Score, len(defences)), 1))
 	for i := range answers {

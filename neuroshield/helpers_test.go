@@ -63,7 +63,7 @@ func pairsFrom(first, n int64) iter.Seq2[Pair, error] {
 
 func testOptions() Options {
 	o := DefaultOptions()
-	o.Percent = 6
+	o.Rule, o.Percent = Union, 6
 	return o
 }
 

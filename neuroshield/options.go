@@ -27,10 +27,15 @@ type Options struct {
 	Alpha     float32
 	Rule      Rule
 	Objective Objective
+	// MaxLoss is the points of clean accuracy that a shield may cost, where one is chosen.
+	MaxLoss float64
 }
 
-// DefaultOptions returns the paper's settings: every layer and site, p = 0.5% and α = 0.1.
-func DefaultOptions() Options { return Options{Sites: Sites, Percent: 0.5, Alpha: 0.1} }
+// DefaultOptions has a shield chosen that costs at most three points of clean accuracy. With the Rule set to Union,
+// they are the paper's settings: every layer and site, p = 0.5% and α = 0.1.
+func DefaultOptions() Options {
+	return Options{Sites: Sites, Percent: 0.5, Alpha: 0.1, Rule: Auto, MaxLoss: 3}
+}
 
 // Validate returns an error if a setting is out of range, or the model can't take the shield.
 func (o Options) Validate(info nn.Info) error {
@@ -45,7 +50,14 @@ func (o Options) Validate(info nn.Info) error {
 			return fmt.Errorf("layer %d: the model has layers 0 to %d", layer, info.Layers-1)
 		}
 	}
-	return cmp.Or(checkPercent(o.Percent), checkAlpha(o.Alpha))
+	return cmp.Or(checkPercent(o.Percent), checkAlpha(o.Alpha), checkLoss(o.MaxLoss))
+}
+
+func checkLoss(points float64) error {
+	if !(points >= 0) {
+		return fmt.Errorf("the limit on lost accuracy is %v: give 0 points or more", points)
+	}
+	return nil
 }
 
 func checkPercent(p float64) error {
@@ -62,13 +74,21 @@ func checkAlpha(alpha float32) error {
 	return nil
 }
 
+// layers lists the chosen layers in order.
+func (o Options) layers(info nn.Info) (layers []int) {
+	for layer := range info.Layers {
+		if among(o.Layers, layer) {
+			layers = append(layers, layer)
+		}
+	}
+	return layers
+}
+
 // sites lists the chosen sites in the order of a pass.
 func (o Options) sites(info nn.Info) (sites []nn.Site) {
-	for layer := range info.Layers {
+	for _, layer := range o.layers(info) {
 		for _, kind := range kindsOf(o.Sites) {
-			if among(o.Layers, layer) {
-				sites = append(sites, nn.Site{Kind: kind, Layer: layer})
-			}
+			sites = append(sites, nn.Site{Kind: kind, Layer: layer})
 		}
 	}
 	return sites
@@ -131,9 +151,12 @@ const (
 	// carry for how much the clean answer depends on them, and takes the best Percent. Start from the first third of the layers
 	// and a Percent of 3. It has no use for an Objective.
 	Attribution
+	// Auto tries Attribution and Union on more and more of the Layers, up to Union with the options as they are, and
+	// chooses among them: see [Choose].
+	Auto
 )
 
-var ruleNames = jsonfile.Names[Rule]{Of: "rule", List: []string{"union", "per-pair", "channel", "attribution"}}
+var ruleNames = jsonfile.Names[Rule]{Of: "rule", List: []string{"union", "per-pair", "channel", "attribution", "auto"}}
 
 // MarshalText returns the rule's name.
 func (r Rule) MarshalText() ([]byte, error) { return ruleNames.Marshal(r) }

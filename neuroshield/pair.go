@@ -8,6 +8,7 @@ import (
 	"iter"
 
 	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -20,6 +21,8 @@ type Pair struct {
 	Target image.Image
 	// Label is the true label, or −1 for the bare model's answer to Clean. Only accuracy depends on it: fitting needs no labels.
 	Label int
+
+	work work.Folder // where a Source has the results for its pairs kept
 }
 
 // ErrNoPairs means that a stream of pairs was empty.

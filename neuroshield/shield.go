@@ -57,6 +57,8 @@ func checkTapped(info nn.Info, kinds nn.Kind) error {
 	switch {
 	case kinds&^info.Sites != 0:
 		return fmt.Errorf("the model has no site %v: NeuroShield needs a transformer", kinds&^info.Sites)
+	case info.Tokens.Width == 0:
+		return errors.New("NeuroShield needs one fixed sequence of tokens, which a ResNet or a Swin lacks")
 	case len(info.Classes) == 0:
 		return nn.ErrHeadless
 	}
@@ -144,6 +146,13 @@ func (s *Shield) withAlpha(alpha float32) *Shield {
 		other.masks[site] = &scaled
 	}
 	return other
+}
+
+// emptied returns a shield for the same model that scales no neuron. A file must hold a mask, so one stays.
+func (s *Shield) emptied() *Shield {
+	site := s.sites()[0]
+	mask := nn.NewMask(s.masks[site].Tokens, s.masks[site].Width, s.alpha)
+	return &Shield{s.model, s.alpha, map[nn.Site]*nn.Mask{site: mask}}
 }
 
 // sites returns the masked sites in the order of a pass.

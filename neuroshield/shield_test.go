@@ -225,6 +225,7 @@ func BenchmarkOverhead(b *testing.B) {
 			m, err := vit.New(b.Context(), c, nn.Init(1, 0.02), nn.LoadOptions{Precision: p})
 			noError(b, err)
 			o := DefaultOptions()
+			o.Rule = Union
 			o.Percent = 5
 			benchmarkRatio(b, m, wrapped(b, fitted(b, m, o), m))
 		})

@@ -12,7 +12,7 @@ import (
 
 // SweepOptions says which settings Sweep tries. Start from DefaultSweepOptions.
 type SweepOptions struct {
-	// Base is the setting that the ablations depart from.
+	// Base is the setting that the ablations depart from. Its rule Auto stands for Union, and its MaxLoss is not read.
 	Base Options
 	// Depths lists how many of Base's layers to shield, from the front and from the back. Those beyond their number are left out.
 	Depths []int
@@ -38,10 +38,8 @@ func (o SweepOptions) Validate(info nn.Info) error {
 	if slices.ContainsFunc(slices.Concat(o.Depths, o.Pairs), func(n int) bool { return n < 1 }) {
 		return fmt.Errorf("depths %v and numbers of pairs %v must be 1 or more", o.Depths, o.Pairs)
 	}
-	if !(o.MaxLoss >= 0) {
-		return fmt.Errorf("the limit on lost accuracy is %v: give 0 points or more", o.MaxLoss)
-	}
-	return cmp.Or(o.Base.Validate(info), checkEach(o.Percents, checkPercent), checkEach(o.Alphas, checkAlpha))
+	return cmp.Or(o.Base.Validate(info), checkLoss(o.MaxLoss),
+		checkEach(o.Percents, checkPercent), checkEach(o.Alphas, checkAlpha))
 }
 
 // The ablations that a Trial can belong to.
@@ -80,11 +78,7 @@ func Sweep(ctx context.Context, m nn.Model, pairs, heldOut iter.Seq2[Pair, error
 		return nil, err
 	}
 	percents, alphas := sortedWith(o.Percents, o.Base.Percent), sortedWith(o.Alphas, o.Base.Alpha)
-	var layers []int
-	for _, site := range o.Base.sites(m.Info()) {
-		layers = append(layers, site.Layer)
-	}
-	layers = slices.Compact(layers)
+	layers := o.Base.layers(m.Info())
 
 	r, chooser, seen, base := new(SweepResult), newSelector(ctx, m, o.Base, percents), 0, 0
 	addGrid := func() {

@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/internal/eta"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/weights/hub"
 )
 
@@ -12,6 +13,14 @@ func (a *app) onTerminal() bool { return eta.IsTerminal(a.stderr) }
 func (a *app) stages() func(stage string, done, total int) {
 	meter := eta.New(a.stderr)
 	return func(stage string, done, total int) { meter.Show(plain(stage), done, total) }
+}
+
+// resume says so if an earlier run left work in the folder, and returns its path.
+func (a *app) resume(kept work.Folder) string {
+	if kept.Started() {
+		a.note("resuming an earlier run")
+	}
+	return string(kept)
 }
 
 // A progress follows one stage, for a caller that counts its items.

@@ -38,8 +38,8 @@ func shieldFlags(cmd *cobra.Command, o *neuroshield.Options) {
 	})
 	flags.Float64Var(&o.Percent, "percent", o.Percent, "p: the `percentage` of a token's neurons that an image picks")
 	flags.Float32Var(&o.Alpha, "alpha", o.Alpha, "α: the `factor` for the shield's neurons")
-	flags.TextVar(&o.Rule, "rule", o.Rule, "how picks become a shield: `union`, per-pair, channel or attribution")
-	complete(cmd, "rule", "union", "per-pair", "channel", "attribution")
+	flags.TextVar(&o.Rule, "rule", o.Rule, "`auto`, union (the paper's), per-pair, channel or attribution")
+	complete(cmd, "rule", "auto", "union", "per-pair", "channel", "attribution")
 	objectiveFlag(cmd, &o.Objective)
 }
 

@@ -33,8 +33,8 @@ func (b shieldBench) out(name string) string { return filepath.Join(b.t.TempDir(
 func TestShieldFitMakesOrReadsTheSamePairs(t *testing.T) {
 	b := newShieldBench(t)
 	made, read := b.out("made.shield"), b.out("read.shield")
-	b.shield("fit", "--out", made, b.clean).want(0, "from 4 pairs", "2 HELD OUT", "without the shield  100.0%")
-	report := b.shield("fit", "--json", "--adversarial", b.attacked, "--out", read, b.clean).want(0).objects()[0]
+	b.shield("fit", "--rule", "union", "--out", made, b.clean).want(0, "from 4 pairs", "2 HELD OUT", "without the shield  100.0%")
+	report := b.shield("fit", "--percent", "0.5", "--json", "--adversarial", b.attacked, "--out", read, b.clean).want(0).objects()[0]
 	first, err := neuroshield.Open(made)
 	noError(t, err)
 	second, err := neuroshield.Open(read)
@@ -55,11 +55,27 @@ func TestShieldFitMakesOrReadsTheSamePairs(t *testing.T) {
 	b.shield("fit", "--shield", made, "--out", read, b.clean).want(2, "has a shield already")
 }
 
+func TestShieldFitSaysWhenNoneHelpsAndKeepsAnEarlierShield(t *testing.T) {
+	b := newShieldBench(t)
+	out := b.out("a.shield")
+	hopeless := []string{"--eps", "64/255", "--max-loss", "0", "--out", out, b.clean}
+	b.shield("fit", "--rule", "union", "--out", out, b.clean).want(0)
+	b.shield("fit", hopeless...).want(2, "stays as it is")
+	b.shield("fit", append(hopeless, "--force")...).want(0, "resuming", "NO SHIELD HELPS")
+	bare := invoke(t, "classify", "--model", b.model, b.clean).want(0)
+	shielded := invoke(t, "classify", "--model", b.model, "--shield", out, b.clean).want(0)
+	if left, _ := os.ReadDir(filepath.Dir(out)); bare.stdout != shielded.stdout || len(left) != 1 {
+		t.Errorf("the folder holds %v, and the answers went from\n%s to\n%s", left, bare.stdout, shielded.stdout)
+	}
+}
+
 func TestShieldFitRefusesBadInput(t *testing.T) {
 	b := newShieldBench(t)
 	out, image := b.out("a.shield"), filepath.Join(b.clean, "00.png")
 	for text, args := range map[string][]string{
 		"won't replace":     {"--out", image, b.clean},
+		"there are none":    {"--hold-out", "0", b.clean},
+		"one setting":       {"--max-loss", "5", "--alpha", "0", b.clean},
 		"too few":           {image},
 		"layers 0 to 2":     {"--layers", "0,2-3", b.clean},
 		"rising range":      {"--layers", "2-1", b.clean},

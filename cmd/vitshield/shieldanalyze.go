@@ -27,17 +27,17 @@ func (a *app) shieldAnalyzeCommand() *cobra.Command {
 	out := outFlag(cmd, "the new or empty `folder` to write")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
-		err := atomicfile.WriteDir(*out, func(dir string) error {
-			if err := source.open(ctx, paths, options.Validate); err != nil {
-				return err
-			}
-			analysis, err := neuroshield.Analyze(ctx, source.model, source.fitting.All, options)
-			if err != nil {
-				return err
-			}
-			return shieldreport.Analysis(dir, analysis)
-		})
-		return a.printUnless(err, written{*out, source.fitting.Len})
+		if err := atomicfile.CheckDir(*out); err != nil {
+			return err
+		}
+		if err := source.open(ctx, paths, *out, options.Validate); err != nil {
+			return err
+		}
+		analysis, err := neuroshield.Analyze(ctx, source.model, source.fitting.All, options)
+		if err != nil {
+			return err
+		}
+		return a.printUnless(source.finish(shieldreport.Analysis(*out, analysis)), written{*out, analysis.Pairs})
 	}
 	return cmd
 }

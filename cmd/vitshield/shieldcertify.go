@@ -9,6 +9,7 @@ import (
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/defence"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -56,11 +57,15 @@ units, alters the smoothed model's answer. It says nothing of the model's answer
 			return err
 		}
 		info := model.Info()
-		return eachImage(cmd.Context(), a, paths, imageJob[certified]{
+		kept := work.Folder(a.resume(work.InCache(append([]string{"certify"}, paths...)...)))
+		err = eachImage(cmd.Context(), a, paths, imageJob[certified]{
 			verb: "certifying", header: certifiedHeader,
 			walk: dataset.Options{Labels: true, Classes: info.Classes},
 			answer: func(t *nn.Tape, s dataset.Sample, img image.Image) (certified, error) {
-				certificate, err := smoothing.Certify(t, model, img)
+				key := []any{model, smoothing, a.seed, s.Name, img}
+				certificate, err := work.Do(kept, key, func() (defence.Certificate, error) {
+					return smoothing.Certify(t, model, img)
+				})
 				c := certified{Path: s.Path, Certificate: certificate, Abstained: certificate.Label == defence.Abstain}
 				if !c.Abstained {
 					c.Name = info.ClassName(c.Label)
@@ -71,6 +76,10 @@ units, alters the smoothed model's answer. It says nothing of the model's answer
 				return c, err
 			},
 		})
+		if err == nil {
+			kept.Remove()
+		}
+		return err
 	}
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/defence"
 	"github.com/vitshield/vitshield/eval/spec"
+	"github.com/vitshield/vitshield/internal/work"
 )
 
 type compared defence.Row
@@ -71,6 +72,7 @@ func (a *app) compare(ctx context.Context, specs []spec.Spec, paths []string) er
 		return err
 	}
 	c := defence.Comparison{Model: model, Walk: a.walkOptions(ctx, dataset.Options{}), Seed: a.seed, Progress: a.stages()}
+	c.Work = a.resume(work.InCache(append([]string{"compare"}, paths...)...))
 	builder := spec.Builder{Options: a.options, Model: model}
 	for _, s := range specs {
 		d, err := builder.Defence(ctx, s)
@@ -83,6 +85,7 @@ func (a *app) compare(ctx context.Context, specs []spec.Spec, paths []string) er
 	if err != nil {
 		return err
 	}
+	work.Folder(c.Work).Remove()
 	var lines []result
 	for _, row := range rows {
 		lines = append(lines, compared(row))

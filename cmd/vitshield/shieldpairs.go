@@ -11,6 +11,7 @@ import (
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
 )
@@ -29,7 +30,8 @@ type pairSource struct {
 
 const pairsHelp = `Pairs are made from the clean images under PATH, by default with PGD at 1/255 on the model's input. With --adversarial they
 are read instead: each clean image needs an attacked one of the same name, whatever its extension, as attack writes them.
-Of more images than are needed, a fixed sample is taken, which --seed changes.`
+Of more images than are needed, a fixed sample is taken, which --seed changes. After Ctrl-C or a kill, the same
+command goes on from the work that it kept in OUT.work.`
 
 // pairFlags adds the model's flags, the attack's, --adversarial and --pairs, and --hold-out unless held is zero.
 func (a *app) pairFlags(cmd *cobra.Command, held int) *pairSource {
@@ -49,7 +51,7 @@ func (a *app) pairFlags(cmd *cobra.Command, held int) *pairSource {
 }
 
 // open checks the flags, opens the model and lists the images. validate can refuse the model before the images are listed.
-func (p *pairSource) open(ctx context.Context, paths []string, validate func(nn.Info) error) error {
+func (p *pairSource) open(ctx context.Context, paths []string, out string, validate func(nn.Info) error) error {
 	if p.Pairs < 1 || p.HoldOut < 0 {
 		return errors.New("--pairs must be 1 or more, and --hold-out 0 or more")
 	}
@@ -80,6 +82,15 @@ func (p *pairSource) open(ctx context.Context, paths []string, validate func(nn.
 		return err
 	}
 	p.At, p.Seed, p.Progress = p.choice.at, p.app.seed, p.app.stages()
+	p.Work = p.app.resume(work.Beside(out))
 	p.fitting, p.heldOut, err = p.Split(ctx, p.model, clean)
 	return err
+}
+
+// finish removes the work that was kept, unless writing the output failed.
+func (p *pairSource) finish(writing error) error {
+	if writing == nil {
+		work.Folder(p.Work).Remove()
+	}
+	return writing
 }

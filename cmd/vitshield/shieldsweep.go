@@ -46,6 +46,7 @@ measure it again on other images, with shield compare.
 		Args: needPaths,
 	}
 	source, options, flags := a.pairFlags(cmd, 40), neuroshield.DefaultSweepOptions(), cmd.Flags()
+	options.Base.Rule = neuroshield.Union
 	shieldFlags(cmd, &options.Base)
 	flags.IntSliceVar(&options.Depths, "depths", options.Depths, "a `list` of how many layers to shield, from the front and from the back")
 	flags.IntSliceVar(&options.Pairs, "pair-counts", options.Pairs, "a `list` of numbers of pairs to try, beside all")
@@ -59,18 +60,17 @@ measure it again on other images, with shield compare.
 			return errors.New("--hold-out 0 leaves nothing to compare the settings on")
 		}
 		ctx := cmd.Context()
-		var r *neuroshield.SweepResult
-		err := atomicfile.WriteDir(*out, func(dir string) (err error) {
-			if err := source.open(ctx, paths, options.Validate); err != nil {
-				return err
-			}
-			r, err = neuroshield.Sweep(ctx, source.model, source.fitting.All, source.heldOut.All, options)
-			if err != nil {
-				return err
-			}
-			return shieldreport.Sweep(dir, r)
-		})
+		if err := atomicfile.CheckDir(*out); err != nil {
+			return err
+		}
+		if err := source.open(ctx, paths, *out, options.Validate); err != nil {
+			return err
+		}
+		r, err := neuroshield.Sweep(ctx, source.model, source.fitting.All, source.heldOut.All, options)
 		if err != nil {
+			return err
+		}
+		if err := source.finish(shieldreport.Sweep(*out, r)); err != nil {
 			return err
 		}
 		return a.printSweep(r, *out, options.MaxLoss)

@@ -5,13 +5,18 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/internal/plot"
 	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
 )
 
 // Analysis writes cls, tokens and neurons into a folder, each as .csv and .png.
-func Analysis(dir string, a *neuroshield.Analysis) error {
+func Analysis(out string, a *neuroshield.Analysis) error {
+	return atomicfile.WriteDir(out, func(dir string) error { return fillAnalysis(dir, a) })
+}
+
+func fillAnalysis(dir string, a *neuroshield.Analysis) error {
 	return errors.Join(writeCLS(dir, a), writeTokens(dir, a), writeNeurons(dir, a))
 }
 

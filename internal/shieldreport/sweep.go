@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/internal/plot"
 	"github.com/vitshield/vitshield/neuroshield"
 )
@@ -13,8 +14,12 @@ import (
 // BestShield is the name of the best trial's shield in a sweep's folder.
 const BestShield = "best.shield"
 
-// Sweep writes sweep.csv, sweep.png and, if there is a best trial, its shield into a folder.
-func Sweep(dir string, r *neuroshield.SweepResult) error {
+// Sweep writes sweep.csv, sweep.png and, if there is a best trial, its shield into a new folder.
+func Sweep(out string, r *neuroshield.SweepResult) error {
+	return atomicfile.WriteDir(out, func(dir string) error { return fillSweep(dir, r) })
+}
+
+func fillSweep(dir string, r *neuroshield.SweepResult) error {
 	rows := table{{"ablation", "first_layer", "last_layer", "pairs", "percent", "alpha", "density", "held_out", "clean", "attacked", "best"}}
 	rows.add("none", nil, nil, nil, nil, nil, 0, r.Bare.Pairs, r.Bare.Clean, r.Bare.Attacked, false)
 	for i, t := range r.Trials {

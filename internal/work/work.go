@@ -2,6 +2,7 @@
 package work
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -110,11 +111,8 @@ func Digest(img image.Image) string {
 
 func read[T any](path string) (piece T, ok bool) {
 	file, err := os.ReadFile(path)
-	if err != nil || len(file) < sha256.Size {
-		return piece, false
-	}
-	text := file[sha256.Size:]
-	if sha256.Sum256(text) != [sha256.Size]byte(file) {
+	sum, text, _ := bytes.Cut(file, []byte("\n"))
+	if err != nil || string(sum) != fmt.Sprintf("%x", sha256.Sum256(text)) {
 		return piece, false
 	}
 	err = json.Unmarshal(text, &piece)
@@ -130,8 +128,7 @@ func write(path string, piece any) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	sum := sha256.Sum256(text)
-	return os.WriteFile(path, append(sum[:], text...), 0o600)
+	return os.WriteFile(path, fmt.Appendf(nil, "%x\n%s", sha256.Sum256(text), text), 0o600)
 }
 
 // Started reports whether an earlier run left pieces.
