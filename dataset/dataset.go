@@ -1,8 +1,3 @@
-// Package dataset finds images, and their true labels, in files, folders, zip archives and CIFAR's binary files.
-// It gives the meaning of every command's PATH arguments.
-//
-// Labels come from the nearest labels.csv (or Tiny-ImageNet's val_annotations.txt), or else from class folders.
-// A label is a class's index, its name or, for a model with ImageNet's classes, its WordNet id.
 package dataset
 
 import (

@@ -1,6 +1,7 @@
 package defence
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/labels"
 	"github.com/vitshield/vitshield/internal/preflight"
 	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
@@ -91,8 +93,11 @@ func (c Comparison) measure(ctx context.Context, path string, samples []prefligh
 		})
 	})
 	scores := slices.Collect(slices.Chunk(make([]Score, len(defences)), 1))
+	var bare []labels.Pair
 	for i := range answers {
 		count(scores, answers[i], samples[i].Label)
+		bare = append(bare, labels.Pair{Label: samples[i].Label, Answer: answers[i][0][0]})
 	}
-	return scores, err
+	// A set may be attacked, so a low accuracy alone proves nothing against its labels.
+	return scores, cmp.Or(err, labels.Renumbered(c.Model.Info(), bare))
 }

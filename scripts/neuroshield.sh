@@ -117,6 +117,17 @@ stage_controls() {
 	done
 }
 
+# The shield that the command chooses by default, beside the paper's.
+stage_chosen() {
+	local m
+	for m in tiny small; do
+		once $m/chosen.shield shield fit --out $m/chosen.shield "$DATA/photos/calibration"
+		paper $m
+		attack $m/pgd-test100 "${pgd[@]}" test100
+		compare $m/table-chosen --with $m/chosen.shield --with $m/paper.shield --random --jpeg 50 test100 $m/pgd-test100
+	done
+}
+
 stage_stronger() {
 	trial base/pgd8 --method pgd --eps 8/255 test20
 	attack base/informed "${pgd[@]}" --shield base/paper.shield test8
@@ -170,5 +181,5 @@ stage_rivals() {
 
 stage_certify() { once small/certify shield certify --precision int8 test20; }
 
-(($#)) || set -- base small controls stronger rules sweep trade analysis classes cifar rivals certify
+(($#)) || set -- chosen base small controls stronger rules sweep trade analysis classes cifar rivals certify
 for stage; do "stage_$stage"; done

@@ -3,8 +3,10 @@ package train
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/labels"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -99,4 +101,20 @@ func scoresByClass(outcomes []outcome, classes []string, attacked bool) (scores 
 		}
 	}
 	return scores
+}
+
+// checkNumbering refuses labels that are meant as the model's own classes, but are numbered otherwise. A model that is
+// merely wrong passes, since it is about to be trained.
+func checkNumbering(ctx context.Context, m nn.Model, samples []dataset.Sample, o Options) error {
+	step := max(1, len(samples)/labels.Enough)
+	var some []dataset.Sample
+	for next := range slices.Chunk(samples, step) {
+		some = append(some, next[0])
+	}
+	s := stage{"checking labels", m.Info().Preprocess, []any{m}}
+	pairs, err := eachImage(ctx, s, some, o, func(t *nn.Tape, x nn.Tensor, label int) labels.Pair {
+		return labels.Pair{Label: label, Answer: nn.Argmax(m.Forward(t, x, nn.Probe{}).Data)}
+	})
+	pairs = slices.DeleteFunc(pairs, func(p labels.Pair) bool { return p.Label < 0 })
+	return cmp.Or(err, labels.Renumbered(m.Info(), pairs))
 }

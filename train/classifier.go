@@ -22,13 +22,16 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 		return nil, err
 	}
 	var h *nn.LinearHead
-	if !slices.Equal(start.Info().Classes, d.Classes) {
+	if slices.Equal(start.Info().Classes, d.Classes) {
+		err = checkNumbering(ctx, start, d.Train, o)
+	} else {
 		first := DefaultHeadOptions()
 		first.Precision, first.Seed = o.Precision, o.Seed
 		first.Pass, first.Work = o.Pass, o.Work
-		if h, err = fitHead(ctx, start, d, first); err != nil {
-			return nil, err
-		}
+		h, err = fitHead(ctx, start, d, first)
+	}
+	if err != nil {
+		return nil, err
 	}
 	m, err := models.Copy(ctx, start, h, o.trainable())
 	if err != nil {

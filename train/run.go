@@ -112,6 +112,9 @@ func (r Run) Refiner(ctx context.Context, surrogate nn.Model) error {
 	}
 	r.Options.Data += " " + data
 	samples := r.Data.Train
+	if err := checkNumbering(ctx, surrogate, samples, r.Options); err != nil {
+		return err
+	}
 	refiner, err := attack.TrainRefiner(ctx, surrogate, len(samples), func(i int) (image.Image, int, error) {
 		img, err := samples[i].Open()
 		return img, samples[i].Label, err

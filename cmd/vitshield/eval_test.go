@@ -92,7 +92,7 @@ func TestEvalRefusals(t *testing.T) {
 
 func TestEvalPutsAShieldOnTheModelOrBesideIt(t *testing.T) {
 	args, out, shield := evalArgs(t, 25), t.TempDir(), filepath.Join(t.TempDir(), "tiny.shield")
-	invoke(t, "shield", "fit", "--model", args[2], "--method", "fgsm", "--eps", "64/255", "--out", shield, savedImages(t, testmodel.Images(4, 2))).want(0)
+	invoke(t, "shield", "fit", "--rule", "union", "--model", args[2], "--method", "fgsm", "--eps", "64/255", "--out", shield, savedImages(t, testmodel.Images(4, 2))).want(0)
 	args = append(args, "--out", out, "--attack", "fgsm", "--preset", "default", "--tries", "1")
 	invoke(t, slices.Concat(args, []string{"--defence", "shield:file=" + shield, "--defence", "shield:random=1,file=" + shield})...).want(0)
 	beside := evalResults(t, out)

@@ -12,14 +12,6 @@ import (
 
 var writePicture = outfile.WritePicture
 
-func checkOutFile(path string, like func(string) error) error {
-	return outfile.Check(path, false, like)
-}
-
-func checkOutPicture(path string, inputs ...string) error {
-	return outfile.CheckPicture(path, false, inputs...)
-}
-
 var checkOutside = outfile.CheckOutside
 
 // forceFlag adds --force, for a command whose output is a file.

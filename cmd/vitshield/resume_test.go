@@ -27,17 +27,17 @@ const killsVariable = "VITSHIELD_TEST_KILLS"
 
 // longCommands are run in a folder of their own, beside the inputs. Each takes about a second on the tiny models.
 var longCommands = map[string]string{
-	"calibrate":        "--model ../model --fpr 20% --fit-surrogate none --out out ../many",
+	"calibrate":        "--model ../model --fpr 20% --fit-surrogate none --witness none --out out ../many",
 	"attack":           "--model ../model --steps 30 --random-start --out out ../pets",
 	"eval":             "--model ../model --attack pgd:steps=30 --detector vitguard --mae ../mae --out out ../pets",
 	"shield fit":       "--model ../model --random-start --max-loss 50 --out out ../pets",
-	"shield analyze":   "--model ../model --method igo --steps 30 --out out ../pets",
+	"shield analyze":   "--model ../model --method igo --steps 10 --pairs 20 --out out ../pets",
 	"shield sweep":     "--model ../model --out out ../pets",
 	"shield compare":   "--model ../model --jpeg 50 --smoothing 0.1 --draws 50 ../pets",
 	"shield certify":   "--model ../model --draws 50 ../pets",
-	"train head":       "--model ../model --epochs 300 --save-every 20ms --out out ../pets",
-	"train classifier": "--model ../model --eps 2/255 --epochs 6 --save-every 20ms --out out ../pets",
-	"train mae":        "--mae ../mae --epochs 15 --save-every 20ms --out out ../pets",
+	"train head":       "--model ../model --epochs 1000 --save-every 20ms --out out ../pets",
+	"train classifier": "--model ../model --eps 2/255 --epochs 3 --save-every 20ms --out out ../pets",
+	"train mae":        "--mae ../mae --epochs 8 --save-every 20ms --out out ../pets",
 	"train tr":         "--surrogate ../model --epochs 10 --save-every 20ms --out out ../pets",
 }
 
@@ -50,7 +50,7 @@ func TestEveryLongCommandEndsAsIfItWasNeverKilled(t *testing.T) {
 	root := t.TempDir()
 	for name, from := range map[string]string{
 		"model": savedModel(t, model), "mae": savedModel(t, testmodel.NewMAE()),
-		"pets": labelledBy(t, model, 60), "many": savedImages(t, testmodel.Images(200, 2)),
+		"pets": labelledBy(t, model, 60), "many": savedImages(t, testmodel.Images(100, 2)),
 	} {
 		noError(t, os.CopyFS(filepath.Join(root, name), os.DirFS(from)))
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -123,4 +124,19 @@ func TestShieldCertify(t *testing.T) {
 		t.Errorf("got %v", line)
 	}
 	b.shield("certify", "--draws", "5", b.clean).want(2, "always abstain")
+}
+
+func TestShieldCommandsNoticeLabelsThatCountFromOne(t *testing.T) {
+	model := testmodel.NewViT()
+	photos := labelledBy(t, model, 12)
+	table, err := os.ReadFile(filepath.Join(photos, "labels.csv"))
+	noError(t, err)
+	table = regexp.MustCompile(`,\d`).ReplaceAllFunc(table, func(label []byte) []byte {
+		return []byte{',', min(label[1]+1, '9')}
+	})
+	noError(t, os.WriteFile(filepath.Join(photos, "labels.csv"), table, 0o600))
+	b := shieldBench{t: t, model: savedModel(t, model)}
+	b.shield("compare", photos).want(2, "from 1")
+	b.shield("fit", "--out", b.out("a"), photos).want(2, "from 1")
+	invoke(t, "train", "classifier", "--keep-classes", "--model", b.model, "--out", b.out("a"), photos).want(2, "from 1")
 }

@@ -1,4 +1,7 @@
 // Package jsonfile reads JSON files that people may have edited, and reads and writes the project's own versioned ones.
+//
+// A file may have any line ends and key order, in UTF-8 or in UTF-16 with a byte-order mark. It must stay strict JSON: a
+// comment, a trailing comma or a quoted number is an error that names the line or the key.
 package jsonfile
 
 import (
