@@ -94,7 +94,7 @@ func Analyze(ctx context.Context, m nn.Model, pairs iter.Seq2[Pair, error], o An
 func newAnalysis(info nn.Info, percents []float64) *Analysis {
 	a := new(Analysis)
 	for layer := range info.Layers {
-		if info.PrefixAt(layer) > 0 {
+		if info.HasClassToken(layer) {
 			a.CLS = append(a.CLS, CLSSimilarity{Layer: layer})
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -79,4 +80,20 @@ func TestFitChoosesWithinTheLimitByDefault(t *testing.T) {
 	}
 	_, err := Fit(t.Context(), m, pairsFrom(0, 1), o)
 	wantError(t, err, "held out")
+}
+
+func TestOtherArchitectures(t *testing.T) {
+	for name, refusal := range map[string]string{"siglip": "", "timm-registers": "", "vit-one-logit": "", "swin": "NeuroShield needs"} {
+		m, err := models.Load(t.Context(), testmodel.Fixture(name), nn.LoadOptions{})
+		noError(t, err)
+		_, choosing := Choose(t.Context(), m, pairsFrom(0, 2), pairsFrom(2, 1), DefaultOptions())
+		_, analysing := Analyze(t.Context(), m, pairsFrom(0, 1), DefaultAnalyzeOptions())
+		for _, err := range []error{choosing, analysing} {
+			if refusal == "" {
+				noError(t, err)
+			} else {
+				wantError(t, err, refusal)
+			}
+		}
+	}
 }

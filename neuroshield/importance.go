@@ -35,6 +35,9 @@ func differentiate(t *nn.Tape, m nn.Model, img image.Image, kinds nn.Kind, need 
 		cleanLabel = answer.Label
 	}
 	scalar := t.Index(logits, 1, answer.Label)
+	if len(info.Classes) == 2 { // a head with one logit has a constant for the other
+		scalar = t.Sub(scalar, t.Index(logits, 1, 1-answer.Label))
+	}
 	if objective == Loss {
 		scalar = t.CrossEntropy(logits, []int{cleanLabel})
 	}

@@ -168,7 +168,7 @@ func (r *Rule) UnmarshalText(text []byte) error { return ruleNames.Unmarshal(r, 
 type Objective uint8
 
 const (
-	// Logit is the logit of the class that the model gives each image.
+	// Logit is the logit of the class that the model gives each image. With two classes it is its lead over the other.
 	Logit Objective = iota
 	// Loss is the cross-entropy against the class that the model gives the pair's clean image.
 	Loss

@@ -11,8 +11,8 @@ import (
 	"github.com/vitshield/vitshield/nn"
 )
 
-// Classifier fine-tunes every weight of a model, on adversarial images if o.Eps is set. A model whose classes are not the data's
-// first gets a head as Head fits it, since the gradients of an untrained one would spoil the features.
+// Classifier fine-tunes every weight of a model, on adversarial images if o.Eps is set. A model whose classes are not the data's,
+// or that is multi-label, first gets a head as Head fits it, since the gradients of an untrained one would spoil the features.
 func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, error) {
 	if err := cmp.Or(o.Validate(), checkLabels(d.Train, d.Classes)); err != nil {
 		return nil, err
@@ -22,7 +22,7 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 		return nil, err
 	}
 	var h *nn.LinearHead
-	if slices.Equal(start.Info().Classes, d.Classes) {
+	if own := start.Info(); slices.Equal(own.Classes, d.Classes) && !own.MultiLabel {
 		err = checkNumbering(ctx, start, d.Train, o)
 	} else {
 		first := DefaultHeadOptions()

@@ -312,3 +312,10 @@ func TestGather(t *testing.T) {
 		}
 	}
 }
+
+func TestAMultiLabelModelGetsAHeadForOneLabel(t *testing.T) {
+	start := smallViT(t, nn.F32, func(c *vit.Config) { c.Classes, c.MultiLabel = colours, true })
+	if must(train.Classifier(t.Context(), start, colourData(t), train.DefaultClassifierOptions())).Info().MultiLabel {
+		t.Error("a head that was trained with a softmax is read with sigmoids")
+	}
+}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/internal/eta"
 	"github.com/vitshield/vitshield/internal/work"
@@ -38,6 +40,9 @@ func (a *app) progress(what string, total int64) progress {
 // hub returns a client that shows its downloads.
 func (a *app) hub() *hub.Client {
 	client, current, show := hub.FromEnv(), "", a.stages()
+	client.Waiting = func(cause error, pause time.Duration) {
+		a.note("%s: waiting %v, as it asks", plain(cause.Error()), pause.Round(time.Second))
+	}
 	client.Progress = func(file string, done, total int64) {
 		if total < 1<<20 {
 			return

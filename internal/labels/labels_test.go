@@ -1,4 +1,4 @@
-package labels
+package labels_test
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/labels"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/vitshieldtest"
 )
@@ -18,30 +19,30 @@ func TestDiagnose(t *testing.T) {
 	for _, c := range []struct {
 		name            string
 		classes, images int
-		pair            func(i int) Pair
+		pair            func(i int) labels.Pair
 		want            string
 	}{
-		{"all right", 10, 48, func(i int) Pair { return Pair{i % 10, i % 10} }, ""},
-		{"a weak model", 1000, 48, func(i int) Pair { return Pair{i, i + i%3*100} }, ""},
-		{"a coin", 2, 48, func(i int) Pair { return Pair{i % 2, i / 2 % 2} }, ""},
-		{"a few mistakes", 1000, 3, func(i int) Pair { return Pair{i, 500} }, ""},
+		{"all right", 10, 48, func(i int) labels.Pair { return labels.Pair{i % 10, i % 10} }, ""},
+		{"a weak model", 1000, 48, func(i int) labels.Pair { return labels.Pair{i, i + i%3*100} }, ""},
+		{"a coin", 2, 48, func(i int) labels.Pair { return labels.Pair{i % 2, i / 2 % 2} }, ""},
+		{"a few mistakes", 1000, 3, func(i int) labels.Pair { return labels.Pair{i, 500} }, ""},
 		{"no labels", 10, 0, nil, ""},
-		{"from 1", 1000, 4, func(i int) Pair { return Pair{7*i + 1, 7 * i} }, "count from 1"},
-		{"a background class", 1001, 20, func(i int) Pair { return Pair{7 * i, 7*i + 1} }, "add 1"},
-		{"text order", 12, 24, func(i int) Pair { return Pair{i % 12, textOrder[i%12]} }, "sorted as text"},
-		{"swapped", 2, 20, func(i int) Pair { return Pair{i % 2, 1 - i%2} }, "another order"},
-		{"another data set", 1000, 48, func(i int) Pair { return Pair{i, 999 - 3*i} }, "another model"},
+		{"from 1", 1000, 4, func(i int) labels.Pair { return labels.Pair{7*i + 1, 7 * i} }, "count from 1"},
+		{"a background class", 1001, 20, func(i int) labels.Pair { return labels.Pair{7 * i, 7*i + 1} }, "add 1"},
+		{"text order", 12, 24, func(i int) labels.Pair { return labels.Pair{i % 12, textOrder[i%12]} }, "sorted as text"},
+		{"swapped", 2, 20, func(i int) labels.Pair { return labels.Pair{i % 2, 1 - i%2} }, "another order"},
+		{"another data set", 1000, 48, func(i int) labels.Pair { return labels.Pair{i, 999 - 3*i} }, "another model"},
 	} {
-		pairs := make([]Pair, c.images)
+		pairs := make([]labels.Pair, c.images)
 		for i := range pairs {
 			pairs[i] = c.pair(i)
 		}
 		info := nn.Info{Classes: make([]string, c.classes)}
-		if slip := c.want != "" && !strings.HasPrefix(c.want, "another"); (Renumbered(info, pairs) != nil) != slip {
-			t.Errorf("%s: Renumbered gave %v", c.name, Renumbered(info, pairs))
+		if slip := c.want != "" && !strings.HasPrefix(c.want, "another"); (labels.Renumbered(info, pairs) != nil) != slip {
+			t.Errorf("%s: Renumbered gave %v", c.name, labels.Renumbered(info, pairs))
 		}
-		err := Diagnose(info, pairs)
-		if errors.Is(err, ErrMisfit) != (c.want != "") || err != nil && !strings.Contains(err.Error(), c.want) {
+		err := labels.Diagnose(info, pairs)
+		if errors.Is(err, labels.ErrMisfit) != (c.want != "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.name, err, c.want)
 		}
 	}
@@ -60,7 +61,7 @@ func TestCheckReadsTheModel(t *testing.T) {
 		vitshieldtest.Check(t, os.WriteFile(filepath.Join(folder, "labels.csv"), []byte(table), 0o600))
 		samples, _, err := dataset.List([]string{folder}, dataset.Options{Labels: true, Classes: model.Info().Classes})
 		vitshieldtest.Check(t, err)
-		if err := Check(t.Context(), model, samples); errors.Is(err, ErrMisfit) == fits {
+		if err := labels.Check(t.Context(), model, samples); errors.Is(err, labels.ErrMisfit) == fits {
 			t.Errorf("labels shifted by %d: got %v", shift, err)
 		}
 	}
