@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
-
-	"github.com/vitshield/vitshield/nn"
 )
 
 // A Budget is the keys of a method that works in either norm.
@@ -58,19 +55,11 @@ func (a ascent) Build(_ context.Context, e Env) (Attack, error) {
 	p.Steps = cmp.Or(a.Steps, p.Steps)
 	p.Step = cmp.Or(a.Step, max(p.Step, p.Eps/float32(p.Steps))) // few steps must still reach the budget
 	if a.Target != "" {
-		target, err := classOf(e.Model.Info(), a.Target)
+		target, err := e.Model.Info().Class(a.Target)
 		if err != nil {
 			return nil, fmt.Errorf("target: %w", err)
 		}
 		p.Targeted, p.Target = true, target
 	}
 	return p, p.check(e.Model.Info())
-}
-
-func classOf(info nn.Info, text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil {
-		return 0, err
-	}
-	return n, checkClass(info, "target", n)
 }

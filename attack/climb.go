@@ -70,17 +70,12 @@ func (c Climb) climb(j job, s shape) error {
 		if s.restrict != nil {
 			s.restrict(grad, step)
 		}
+		size := max(0.5, 1/float32(c.Steps)) * fading(step, c.Steps) // even one step reaches the limit
 		for i, v := range accumulate(velocity, grad, 0.5) {
-			values[i] = clamp(values[i]+signed(c.stride(step), v), -1, 1)
+			values[i] = clamp(values[i]+signed(size, v), -1, 1)
 		}
 	}
 	return j.descend(descent{values: s.values.Data, steps: c.Steps, gradient: gradient, update: update})
-}
-
-// stride shrinks along a cosine, from a length with which even one step reaches the limit.
-func (c Climb) stride(step int) float32 {
-	first := max(0.5, 1/float64(c.Steps))
-	return float32(first * (0.55 + 0.45*math.Cos(math.Pi*float64(step)/float64(c.Steps))))
 }
 
 // grid returns zeros for a coarse field over the canvas, with a number of cells along its short side.

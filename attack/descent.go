@@ -1,6 +1,10 @@
 package attack
 
-import "github.com/vitshield/vitshield/nn"
+import (
+	"math"
+
+	"github.com/vitshield/vitshield/nn"
+)
 
 // A descent is the loop of the attacks that have no budget. It lowers a cost over some values, which the attack maps to an image.
 type descent struct {
@@ -26,6 +30,11 @@ func adam(t *nn.Tape, n int, rate func(step int) float32) updater {
 		a.Epsilon = 1e-16 // a confident model's gradient, spread over a large file, is far below the usual 1e-8
 		a.Step(values, grad, m.Data, v.Data, step+1)
 	}
+}
+
+// fading falls along a cosine, from one at the first step to a tenth after the last.
+func fading(step, steps int) float32 {
+	return float32(0.55 + 0.45*math.Cos(math.Pi*float64(step)/float64(steps)))
 }
 
 func constant(rate float32) func(int) float32 { return func(int) float32 { return rate } }

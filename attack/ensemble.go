@@ -8,7 +8,6 @@ import (
 
 	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 // NewEnsemble returns a transfer attack from several surrogates at once: 20 steps with momentum and diverse inputs on
@@ -50,8 +49,7 @@ func (e ensemble) Info() nn.Info { return e.info }
 func (e ensemble) Forward(t *nn.Tape, x nn.Tensor, _ nn.Probe) nn.Tensor {
 	sum := t.Zeros(x.Dim(0), len(e.info.Classes))
 	for _, m := range e.members {
-		p := m.Info().Preprocess
-		input := t.Preprocess(evenGradient(t, x), pixels.Preprocess{Width: p.Width, Height: p.Height, Filter: p.Filter})
+		input := t.Preprocess(evenGradient(t, x), squashed(m.Info().Preprocess))
 		sum = t.Add(sum, m.Forward(t, input, nn.Probe{}))
 	}
 	return t.Scale(sum, 1/float32(len(e.members)))

@@ -57,6 +57,11 @@ func (s *scene) preprocess() pixels.Preprocess {
 	if s.at == AtFile {
 		return p
 	}
+	return squashed(p)
+}
+
+// squashed returns a preprocessing that stretches the whole image to p's size.
+func squashed(p pixels.Preprocess) pixels.Preprocess {
 	return pixels.Preprocess{Width: p.Width, Height: p.Height, Filter: p.Filter}
 }
 

@@ -112,7 +112,7 @@ func (s Sticker) train(t *nn.Tape, m nn.Model) (nn.Tensor, error) {
 	for i := range picture.Data {
 		picture.Data[i] = 0.5
 	}
-	rate := func(step int) float32 { return 0.2 * Climb{Steps: s.Steps}.stride(step) }
+	rate := func(step int) float32 { return 0.1 * fading(step, s.Steps) }
 	gradient := func(step int, slope *slopes) ([]float32, error) {
 		if step == s.Steps {
 			return nil, nil
@@ -186,7 +186,7 @@ func (r stickerRecipe) Build(_ context.Context, e Env) (a Attack, err error) {
 	const toaster = 859 // the paper's, among ImageNet's classes
 	r.Class = toaster % len(e.Model.Info().Classes)
 	if r.Looks != "" {
-		r.Class, err = classOf(e.Model.Info(), r.Looks)
+		r.Class, err = e.Model.Info().Class(r.Looks)
 	}
 	if err == nil {
 		r.Photos, err = photosAt(r.Path)

@@ -32,12 +32,16 @@ func TestTable(t *testing.T) {
 	if diff := cmp.Diff(PGD{Eps: 0.5, Step: 0.25, Steps: 2}, named(t, m, "PGD:eps=0.5,steps=2")); diff != "" {
 		t.Errorf("two steps must reach the budget (-want +got):\n%s", diff)
 	}
+	pets := alter(m, func(i *nn.Info) { i.Classes = []string{"cat", "dog, hound"} })
+	if goal := GoalOf(named(t, pets, "fgsm:target=Hound,jpeg=90")); !goal.Targeted || goal.Target != 1 {
+		t.Errorf("a target by name gave %+v", goal)
+	}
 	for spec, want := range map[string]string{
 		"jsma": "unknown kind", "cw:eps=0.03": `no setting "eps"`, "fgsm:steps=3": `no setting "steps"`,
 		"square:surrogate=x": `no setting "surrogate"`, "deepfool:target=0": `no setting "target"`,
 		"apgd:norm=l2": `no setting "norm"`, "apgd:loss=hinge": "ce or dlr", "pgd:eps=8": "8/255", "pgd:eps=0": "above zero",
 		"apgd:eps=0.4/255": "8-bit level", "cw:step=0": "above zero", "pgd:steps=-1": "1 or more", "tr": "needs modules",
-		"pgd:target=10": "0 to 9", "pgd:eps=0.1,eps=0.2": "twice", "igo:target-image=absent": "absent",
+		"pgd:target=10": `no class "10"`, "pgd:eps=0.1,eps=0.2": "twice", "igo:target-image=absent": "absent",
 	} {
 		_, err := build(t, m, spec)
 		wantError(t, err, want)

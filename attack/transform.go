@@ -18,12 +18,16 @@ func diversify(t *nn.Tape, x nn.Tensor, chance float32) nn.Tensor {
 		n := x.Dim(axis)
 		small := max(1, int(scale*float64(n)))
 		before := t.Rand().IntN(n - small + 1)
-		taps, after := pixels.Bilinear.Taps(n, small), n-small-before
-		taps.Start, taps.Count = pad(taps.Start, before, after), pad(taps.Count, before, after)
-		taps.Weights = pad(taps.Weights, before*taps.Stride, after*taps.Stride)
-		x = t.Resample(x, axis, taps)
+		x = t.Resample(x, axis, padded(pixels.Bilinear.Taps(n, small), before, n-small-before))
 	}
 	return x
+}
+
+// padded returns taps with outputs of zero before and after their own.
+func padded(taps pixels.Taps, before, after int) pixels.Taps {
+	taps.Start, taps.Count = pad(taps.Start, before, after), pad(taps.Count, before, after)
+	taps.Weights = pad(taps.Weights, before*taps.Stride, after*taps.Stride)
+	return taps
 }
 
 func pad[T any](values []T, before, after int) []T {

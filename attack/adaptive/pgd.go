@@ -3,44 +3,47 @@ package adaptive
 import (
 	"encoding/binary"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
-	"github.com/vitshield/vitshield/internal/kernel"
 	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
 
-// PGD looks for an image that the guard labels wrongly and doesn't flag. It differentiates [detect.Guard.Margin], averaged over
-// draws of the guard's randomness, and alternates between fooling and hiding, each step without the part that would undo the other
-// (orthogonal PGD: Bryniarski et al., 2021). Start from [NewPGD].
+// PGD looks for an image that the guard labels wrongly and lets pass. Each step both pushes the model towards a wrong
+// class and lowers [detect.Guard.Margin], averaged over draws of the guard's randomness. It tries several classes in
+// turn, and then the best of them again from random starts. Start from [NewPGD].
 type PGD struct {
 	Guard *detect.Guard `key:"-"`
-	// Eps is the budget and Step the length of the first step, both in the Norm.
+	// Eps is the budget and Step the length of a run's first step, both in the Norm.
 	Eps, Step float32
 	Norm      attack.Norm
-	Steps     int
-	// Draws is the number of the guard's draws in a step. Time and memory grow with it.
-	Draws int
-	// StopEarly ends the attack once the image is wrong, and has passed in eight draws running.
-	StopEarly bool
+	Search
 	// Seed, if set, is the guard's own seed, as given to CheckSeeded. The attack then aims at that one draw.
 	Seed *nn.Seed
 }
 
-// NewPGD returns up to 40 L∞ steps of two draws each.
+// Search says how hard a [PGD] tries.
+type Search struct {
+	// Steps is the length of each run.
+	Steps int `key:"steps" min:"1"`
+	// Targets is the number of wrong classes that get a run: those that the guard's second opinion finds likeliest.
+	Targets  int `key:"targets" help:"the wrong classes that an adaptive attack tries, one after another" min:"1"`
+	Restarts int `key:"restarts" help:"further adaptive runs on the best class, from random starts" min:"0"`
+	// Draws is the number of the guard's draws in a step. Time and memory grow with it.
+	Draws int `key:"draws" help:"the guard's random draws that an adaptive step averages over" min:"1" max:"64"`
+	// StopEarly ends the attack once the image is wrong, and has passed in eight draws running.
+	StopEarly bool `key:"stop-early"`
+}
+
+// NewPGD returns up to three targets and one restart, each of 40 L∞ steps with two draws.
 func NewPGD(g *detect.Guard, eps float32) PGD {
-	return PGD{Guard: g, Eps: eps, Step: eps / 2, Steps: 40, Draws: 2, StopEarly: true}
+	return PGD{Guard: g, Eps: eps, Step: eps / 2, Search: Search{Steps: 40, Targets: 3, Restarts: 1, Draws: 2, StopEarly: true}}
 }
 
 const (
-	maxDraws     = 64
-	enoughPasses = 8
-	momentum     = 0.5
-	// confidence is how far a wrong logit should lead, so that another CPU's rounding can't restore the label.
-	confidence = 0.5
+	maxDraws = 64
+	momentum = 0.5
 )
 
 // Goal returns the budget.
@@ -65,69 +68,11 @@ func (p PGD) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 		}
 		defer t.Seed(next)
 	}
+	p.Targets = min(max(p.Targets, 1), len(m.Info().Classes)-1)
 	return attack.Guided{
-		Eps: p.Eps, Step: p.Step, Steps: p.Steps, Norm: p.Norm, Momentum: momentum,
-		Guide: func(t *nn.Tape, label int) func(nn.Tensor) (attack.Advice, error) {
-			return (&search{PGD: p, t: t, label: label}).advise
+		Eps: p.Eps, Step: p.Step, Steps: p.Steps, Norm: p.Norm, Momentum: momentum, Runs: max(p.Targets, 1), Restarts: p.Restarts,
+		Guide: func(t *nn.Tape, label int) func(attack.Iterate) (attack.Advice, error) {
+			return (&guide{PGD: p, t: t, label: label}).advise
 		},
 	}.Perturb(t, dst, m, x, y)
-}
-
-// A search is the attack on one image.
-type search struct {
-	PGD
-	t      *nn.Tape
-	label  int
-	passes int // draws running in which the image got through
-}
-
-func (s *search) advise(x nn.Tensor) (attack.Advice, error) {
-	t := s.t
-	if s.Seed != nil {
-		t.Seed(*s.Seed)
-	}
-	e := s.Guard.Config().Evidence(t, x)
-	lead, draws := attack.Lead(t, e.View(nil, 0).Logits, s.label), make([]nn.Tensor, s.Draws)
-	for i := range draws {
-		draws[i] = s.Guard.Margin(e.Redraw())
-	}
-	margins := t.Concat(0, draws...)
-	margin := t.Mean(margins, 0)
-	if err := t.Err(); err != nil {
-		return attack.Advice{}, err
-	}
-	shortfall, flagged := max(0, lead.Data[0]+confidence), slices.Max(margins.Data) > 0
-	if s.passes += s.Draws; shortfall > 0 || flagged {
-		s.passes = 0
-	}
-	if s.StopEarly && (s.passes >= enoughPasses || s.Seed != nil && s.passes > 0) {
-		return attack.Advice{Cost: math.Inf(-1)}, nil
-	}
-	advice := attack.Advice{Cost: math.MaxFloat64}
-	if lead.Data[0] < 0 {
-		advice.Cost = float64(margin.Data[0] + shortfall)
-	}
-	fool, hide := descent(t, lead, x), descent(t, margin, x)
-	if t.Err() == nil && flagged && kernel.Dot(hide.Data, hide.Data) == 0 {
-		return advice, fmt.Errorf("%w: the detectors' is zero", attack.ErrBadGradient)
-	}
-	pursue, spare := hide, fool
-	if shortfall > 0 {
-		pursue, spare = fool, hide
-	}
-	if along := kernel.Dot(pursue.Data, spare.Data); along < 0 {
-		kernel.Axpy(pursue.Data, spare.Data, -along)
-	}
-	advice.Direction = pursue
-	return advice, t.Err()
-}
-
-// descent returns the direction in which a loss falls fastest, of length one, or zero if there is none.
-func descent(t *nn.Tape, loss, x nn.Tensor) nn.Tensor {
-	t.Fail(t.Backward(loss))
-	d := t.Clone(t.Grad(x))
-	if length := math.Sqrt(float64(kernel.Dot(d.Data, d.Data))); length != 0 {
-		kernel.Scale(d.Data, d.Data, float32(-1/length))
-	}
-	return d
 }

@@ -12,8 +12,7 @@ import (
 func Table() attack.Methods {
 	return attack.Table().With(
 		attack.Row("adaptive", "An attacker who knows the guard", func() *attack.Choice {
-			p := NewPGD(nil, 0)
-			return guarded(&pgdRecipe{Steps: p.Steps, Draws: p.Draws, StopEarly: p.StopEarly})
+			return guarded(&pgdRecipe{Search: NewPGD(nil, 0).Search})
 		}),
 		attack.Row("adaptive-cw", "The ViTGuard paper's attacker who knows the guard", func() *attack.Choice {
 			c := NewCW(nil)
@@ -38,21 +37,17 @@ func guardOf(e attack.Env) (*detect.Guard, error) {
 
 type pgdRecipe struct {
 	attack.Budget
-	Steps     int     `key:"steps" min:"1"`
-	Step      float32 `key:"step"`
-	StopEarly bool    `key:"stop-early"`
-	Draws     int     `key:"draws" help:"the guard's random draws that an adaptive step averages over" min:"1" max:"64"`
-	Variant   string  `key:"variant" help:"pgd, or cw for the method adaptive-cw" oneof:"pgd cw"`
+	Search
+	Step    float32 `key:"step"`
+	Variant string  `key:"variant" help:"pgd, or cw for the method adaptive-cw" oneof:"pgd cw"`
 }
 
 func (r pgdRecipe) Build(_ context.Context, e attack.Env) (attack.Attack, error) {
 	g, err := guardOf(e)
 	p := NewPGD(g, r.Or(8.0/255))
 	p.Norm = r.Norm
-	p.Steps = r.Steps
 	p.Step = cmp.Or(r.Step, p.Step)
-	p.StopEarly = r.StopEarly
-	p.Draws = r.Draws
+	p.Search = r.Search
 	return p, err
 }
 
