@@ -72,6 +72,9 @@ func begin(dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) (*scene, error) {
 			return nil, err
 		}
 	}
+	if len(s.info.Classes) < 2 {
+		return nil, errors.New("the model has one class, so no answer of it is wrong")
+	}
 	const roundOff = 1e-5
 	for i, v := range x.Data {
 		if !(v >= -roundOff && v <= 1+roundOff) {
@@ -105,9 +108,6 @@ func eachImage(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int, atta
 	s, err := begin(dst, m, x, y)
 	if err != nil {
 		return err
-	}
-	if len(s.info.Classes) < 2 {
-		return errors.New("the model has one class, so no answer of it is wrong")
 	}
 	item := func(batch nn.Tensor, i int) nn.Tensor { return nn.FromSlice(batch.Item(i), 1, x.Dim(1), x.Dim(2), 3) }
 	for i := 0; i < len(y) && err == nil; i++ {

@@ -133,7 +133,12 @@ func Built(r Recipe) *Choice { return &Choice{Settings: r, Source: &Source{}, bu
 func Plain[A Attack](a A) func() *Choice {
 	return func() *Choice {
 		own := a
-		build := func(context.Context, Env) (Attack, error) { return own, nil }
+		build := func(_ context.Context, e Env) (Attack, error) {
+			if choosy, ok := any(own).(interface{ suits(nn.Info) error }); ok {
+				return own, choosy.suits(e.Model.Info())
+			}
+			return own, nil
+		}
 		return &Choice{Settings: &own, Source: &Source{}, build: build}
 	}
 }

@@ -26,10 +26,13 @@ var defaultPatches = Patches{Count: 4, Layer: 4, Steps: 250}
 // selfAttentionLayers counts the blocks in which patches attend.
 func selfAttentionLayers(info nn.Info) int { return info.Layers - info.Tokens.ClassLayers }
 
+// suits lets a [Choice] refuse a model once, and not for each image.
+func (p Patches) suits(info nn.Info) error { return p.check(info, nn.Probs) }
+
 func (p Patches) check(info nn.Info, sites nn.Kind) error {
 	switch n := info.Tokens.Patches(); {
 	case n == 0 || info.Sites&sites != sites:
-		return errors.New("a patch attack needs a transformer that shows its attention")
+		return errors.New("a patch attack needs attention maps of the whole image, which a Swin or a ResNet lacks")
 	case p.Count < 1 || p.Count > n:
 		return fmt.Errorf("the number of patches must be from 1 to the model's %d, not %d", n, p.Count)
 	case p.Layer < 0:

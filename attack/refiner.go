@@ -70,7 +70,7 @@ func declareRefiner(info nn.Info) (*Refiner, error) {
 	if !hasExits(info) {
 		return nil, errNoExits
 	}
-	if info.Layers < 2 || info.Tokens.Prefix == 0 || info.Tokens.ClassLayers > 0 {
+	if info.Layers < 2 || !info.HasClassToken(0) {
 		return nil, errors.New("the surrogate must have two blocks or more, with a class token and patches in each")
 	}
 	r, width := &Refiner{surrogate: info.ID, modules: make([]module, info.Layers-1)}, info.Tokens.Width

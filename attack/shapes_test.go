@@ -12,6 +12,7 @@ import (
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/pixels"
+	"github.com/vitshield/vitshield/vit"
 	"github.com/vitshield/vitshield/weights"
 )
 
@@ -151,6 +152,18 @@ func TestConfidenceDoesNotStopAnAttack(t *testing.T) {
 		r, err := Run(seeded(t), named(t, sure{m}, spec), sure{m}, nn.ImageOf(read("clean"), 0), -1, AtInput)
 		if err != nil || !r.Fooled() {
 			t.Errorf("%s: fooled = %v, error = %v", spec, r.Fooled(), err)
+		}
+	}
+}
+
+func TestOneLogitAndMultiLabelHeads(t *testing.T) {
+	for _, fixture := range []string{"vit-one-logit", "vit-multi-label"} {
+		m := testmodel.Load(t, vit.Load, testmodel.Fixture(fixture), nn.F32)
+		for _, spec := range []string{"pgd:eps=0.3", "apgd:eps=0.3,loss=dlr,stop-early", "deepfool"} {
+			r, err := Run(seeded(t), named(t, m, spec), m, testmodel.Images(1, 1)[0], -1, AtInput)
+			if err != nil || !r.Fooled() {
+				t.Errorf("%s on %s: fooled = %v, error = %v", spec, fixture, r.Fooled(), err)
+			}
 		}
 	}
 }

@@ -42,6 +42,7 @@ func TestTable(t *testing.T) {
 		"apgd:norm=l2": `no setting "norm"`, "apgd:loss=hinge": "ce or dlr", "pgd:eps=8": "8/255", "pgd:eps=0": "above zero",
 		"apgd:eps=0.4/255": "8-bit level", "cw:step=0": "above zero", "pgd:steps=-1": "1 or more", "tr": "needs modules",
 		"pgd:target=10": `no class "10"`, "pgd:eps=0.1,eps=0.2": "twice", "igo:target-image=absent": "absent",
+		"attention-fool:patches=17": "16, not 17",
 	} {
 		_, err := build(t, m, spec)
 		wantError(t, err, want)

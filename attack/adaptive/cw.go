@@ -40,7 +40,7 @@ func (c CW) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int)
 	switch {
 	case !(c.Attention >= 0 && c.CLS >= 0):
 		return fmt.Errorf("the betas must be zero or more, not %g and %g", c.Attention, c.CLS)
-	case len(config.Views) == 0 || info.Tokens.Prefix == 0:
+	case len(config.Views) == 0 || !info.HasClassToken(info.Layers-1):
 		return errors.New("the paper's adaptive attack needs a transformer with a class token, and a guard that lists its Views")
 	}
 	config.Attention = c.Attention > 0
@@ -50,7 +50,7 @@ func (c CW) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int)
 			if c.Attention > 0 {
 				terms = append(terms, term{detect.AttentionDistance{View: view, Layer: layer}, c.Attention})
 			}
-			if c.CLS > 0 && info.PrefixAt(layer) > 0 {
+			if c.CLS > 0 && info.HasClassToken(layer) {
 				terms = append(terms, term{detect.CLSDistance{View: view, Layer: layer}, c.CLS})
 			}
 		}
