@@ -45,7 +45,7 @@ func (file *file) function(t target, name, signature string, write func(*functio
 // layOut places the arguments and results on the stack, and returns their size.
 // In every signature here the fields are aligned as they come.
 func (f *function) layOut(signature string) (size int) {
-	sizes := map[string]int{"Matrix": 48, "[]float32": 24, "[]int8": 24, "[]uint32": 24, "[]uint64": 24, "*stripJob": 8, "int": 8, "float32": 4, "int32": 4}
+	sizes := map[string]int{"Matrix": 48, "int": 8, "float32": 4, "int32": 4}
 	parsed, err := parser.ParseExpr("func" + signature)
 	if err != nil {
 		panic(err)
@@ -55,7 +55,14 @@ func (f *function) layOut(signature string) (size int) {
 		if field, ok := node.(*ast.Field); ok {
 			for _, name := range field.Names {
 				f.offsets[name.Name] = size
-				size += sizes[types.ExprString(field.Type)]
+				switch field.Type.(type) {
+				case *ast.ArrayType:
+					size += 24
+				case *ast.StarExpr:
+					size += 8
+				default:
+					size += sizes[types.ExprString(field.Type)]
+				}
 			}
 		}
 	}

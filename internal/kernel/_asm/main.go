@@ -1,5 +1,5 @@
-// This program writes package kernel's assembly, and the Go declarations for it,
-// into the parent directory. Run it with go generate.
+// This program writes the assembly of packages kernel and scanline, and the Go
+// declarations for it. Run it with go generate.
 //
 // Each routine is written once, as a Go function that emits instructions through
 // a [machine]; x86.go and neon.go are the machines.
@@ -26,7 +26,7 @@ func main() {
 	}
 }
 
-// generate returns the content of each file by its name.
+// generate returns the content of each file by its path from package kernel.
 func generate() (map[string][]byte, error) {
 	amd64 := &file{arch: "amd64"}
 	amd64.vectorRoutines(avx2)
@@ -48,14 +48,21 @@ func generate() (map[string][]byte, error) {
 	arm64.multiplier(neon128, "Int8", neonInt8)
 	arm64.multiplier(neon128, "Dot", neonDot)
 
+	rowsAMD64, rowsARM64 := &file{arch: "amd64"}, &file{arch: "arm64"}
+	rowsAMD64.scanlineRoutines(avx2)
+	rowsARM64.scanlineRoutines(neon128)
+
 	files := map[string][]byte{}
-	for _, f := range []*file{amd64, arm64} {
-		declarations, err := format.Source([]byte(header + "package kernel\n" + f.declarations.String()))
-		if err != nil {
-			return nil, err
+	for name, ofPackage := range map[string][]*file{"kernel": {amd64, arm64}, "scanline": {rowsAMD64, rowsARM64}} {
+		for _, f := range ofPackage {
+			declarations, err := format.Source([]byte(header + "package " + name + "\n" + f.declarations.String()))
+			if err != nil {
+				return nil, err
+			}
+			stem := filepath.Join("..", name, "asm_"+f.arch)
+			files[stem+".go"] = declarations
+			files[stem+".s"] = []byte(header + includes + f.text.String() + f.data())
 		}
-		files["asm_"+f.arch+".go"] = declarations
-		files["asm_"+f.arch+".s"] = []byte(header + includes + f.text.String() + f.data())
 	}
 	return files, nil
 }
