@@ -85,7 +85,7 @@ func (w *walker) cifar(file entry, format *cifarFormat, siblings []entry) error 
 		decode := cifarOnDisk(file.path, (i+1)*format.recordBytes()-cifarBytes)
 		if file.member != nil { // a compressed file can't be read from the middle
 			planes := slices.Clone(record[format.labelBytes:])
-			decode = func() (image.Image, error) { return cifarImage(planes), nil }
+			decode = func(readFunc) (image.Image, error) { return cifarImage(planes), nil }
 		}
 		w.image(fmt.Sprintf("%s#%d", file.path, i), fmt.Sprintf("%s_%05d", strings.TrimSuffix(file.name, ".bin"), i), labels[class], decode)
 	}
@@ -118,8 +118,8 @@ func (w *walker) cifarLabels(format *cifarFormat, siblings []entry) ([]label, er
 	return labels, nil
 }
 
-func cifarOnDisk(path string, offset int64) func() (image.Image, error) {
-	return func() (image.Image, error) {
+func cifarOnDisk(path string, offset int64) func(readFunc) (image.Image, error) {
+	return func(readFunc) (image.Image, error) {
 		planes := make([]byte, cifarBytes)
 		if _, err := fileAt(path).ReadAt(planes, offset); err != nil {
 			return nil, describe(path, err)

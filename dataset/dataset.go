@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,16 +21,34 @@ type Sample struct {
 	Label int    // the index of its class, or -1 if that is unknown
 	Class string // its class folder's name or its label's text, if any
 
-	decode func() (image.Image, error)
-	origin origin
+	decode  func(readFunc) (image.Image, error)
+	decoder *pixels.Decoder
+	origin  origin
 }
 
 // Open decodes the image. It may be called from any goroutine, repeatedly, and after the walk has ended.
-func (s Sample) Open() (image.Image, error) {
+func (s Sample) Open() (image.Image, error) { return s.OpenContext(context.Background()) }
+
+// OpenContext is Open that stops when ctx ends.
+func (s Sample) OpenContext(ctx context.Context) (image.Image, error) {
+	return s.read(func(r io.Reader) (image.Image, error) { return s.decoder.Decode(ctx, r) })
+}
+
+// Hold is OpenContext that keeps the image in the memory budget until release is called, as [pixels.Decoder.Hold] does.
+func (s Sample) Hold(ctx context.Context) (img image.Image, release func(), err error) {
+	release = func() {}
+	img, err = s.read(func(r io.Reader) (img image.Image, err error) {
+		img, release, err = s.decoder.Hold(ctx, r)
+		return img, err
+	})
+	return img, release, err
+}
+
+func (s Sample) read(read readFunc) (image.Image, error) {
 	if s.decode == nil {
 		return nil, fmt.Errorf("%s: not an image that Walk or List found", s.Path)
 	}
-	return s.decode()
+	return s.decode(read)
 }
 
 // Stem returns the name without its extension, if that is an image's.
@@ -44,6 +63,8 @@ func (s Sample) Stem() string {
 type Options struct {
 	// Context, if set, ends the walk with its error.
 	Context context.Context
+	// Decoder has the limits, the memory budget and any further formats with which samples are opened.
+	Decoder pixels.Decoder
 	// Stdin supplies the paths for "-", one to a line.
 	Stdin io.Reader
 	// Labels turns on the reading of labels. Without it a broken labels.csv does no harm.
@@ -76,7 +97,7 @@ func Images(paths []string, o Options) iter.Seq2[image.Image, error] {
 		for sample, err := range Walk(paths, o) {
 			var img image.Image
 			if err == nil {
-				img, err = sample.Open()
+				img, err = sample.OpenContext(cmp.Or(o.Context, context.Background()))
 			}
 			if !yield(img, err) {
 				return

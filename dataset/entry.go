@@ -103,19 +103,21 @@ func (e entry) size() (int64, error) {
 	return info.Size(), nil
 }
 
-func (e entry) decode() (image.Image, error) {
-	if e.member == nil {
-		return pixels.Open(e.path)
+// A readFunc decodes an open file.
+type readFunc func(io.Reader) (image.Image, error)
+
+// decode gives read an archive's entry as it would a file, with a size that the limits and the budget go by.
+func (e entry) decode(read readFunc) (image.Image, error) {
+	open := e.open
+	if e.member == nil { // a pipe that was asked for by name is read too
+		open = func() (io.ReadCloser, error) { return os.Open(e.path) }
 	}
-	if e.member.file.UncompressedSize64 > pixels.MaxFileBytes { // a small archive can hold such a file
-		return nil, fmt.Errorf("%s: the file is over the limit of %d MiB", e.path, pixels.MaxFileBytes>>20)
-	}
-	r, err := e.open()
+	r, err := open()
 	if err != nil {
 		return nil, describe(e.path, err)
 	}
 	defer r.Close()
-	img, err := pixels.Decode(r)
+	img, err := read(r)
 	return img, describe(e.path, err)
 }
 

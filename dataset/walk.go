@@ -78,11 +78,13 @@ func (w *walker) fail(path string, err error) {
 	w.send(Sample{Path: path, Name: filepath.Base(path), Label: -1}, describe(path, err))
 }
 
-func (w *walker) image(path, name string, l label, decode func() (image.Image, error)) {
+func (w *walker) image(path, name string, l label, decode func(readFunc) (image.Image, error)) {
 	if !w.Labels {
 		l = unlabelled
 	}
-	w.send(Sample{Path: path, Name: name, Label: l.index, Class: l.text, origin: l.origin, decode: decode}, describe(path, l.err))
+	s := Sample{Path: path, Name: name, Label: l.index, Class: l.text, origin: l.origin}
+	s.decode, s.decoder = decode, &w.Decoder
+	w.send(s, describe(path, l.err))
 }
 
 func (w *walker) skip(e entry) {

@@ -6,6 +6,7 @@ import (
 	"image/jpeg"
 	"io"
 	"math/rand/v2"
+	"os"
 	"testing"
 )
 
@@ -33,10 +34,7 @@ func BenchmarkStages(b *testing.B) {
 	for _, size := range []image.Point{{500, 375}, {4000, 3000}} {
 		img := photo(size.X, size.Y)
 		data := encodeJPEG(b, img)
-		planes, err := jpeg.Decode(bytes.NewReader(data))
-		if err != nil {
-			b.Fatal(err)
-		}
+		decoded := must(decodeBytes(data))
 		var r Resizer
 		dst := make([]float32, 3*224*224)
 		for _, stage := range []struct {
@@ -44,11 +42,9 @@ func BenchmarkStages(b *testing.B) {
 			run  func() error
 		}{
 			{"decode", func() error { _, err := Decode(bytes.NewReader(data)); return err }},
-			{"colour", func() error { return Validate(newSource(planes).upright(1)) }},
-			{"colour-turned", func() error { return Validate(newSource(planes).upright(6)) }},
-			{"bilinear", func() error { return r.Apply(dst, Preprocess{Width: 224, Height: 224}, img) }},
+			{"bilinear", func() error { return r.Apply(dst, Preprocess{Width: 224, Height: 224}, decoded) }},
 			{"bicubic", func() error {
-				return r.Apply(dst, Preprocess{Width: 224, Height: 224, ShortSide: 248, Filter: Bicubic}, img)
+				return r.Apply(dst, Preprocess{Width: 224, Height: 224, ShortSide: 248, Filter: Bicubic}, decoded)
 			}},
 			{"png", func() error { return EncodePNG(io.Discard, img) }},
 		} {
@@ -60,5 +56,19 @@ func BenchmarkStages(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// BenchmarkFile is this package's side of scripts/peers/images.py.
+func BenchmarkFile(b *testing.B) {
+	path := os.Getenv("IMAGE_FILE")
+	if path == "" {
+		b.Skip("IMAGE_FILE is not set")
+	}
+	var r Resizer
+	dst := make([]float32, 3*224*224)
+	b.ReportAllocs()
+	for b.Loop() {
+		must(0, r.Apply(dst, Preprocess{Width: 224, Height: 224}, must(Open(path))))
 	}
 }

@@ -1,5 +1,7 @@
 package pixels
 
+import "github.com/vitshield/vitshield/internal/scanline"
+
 // convolve resizes a row of four bytes a pixel. The fourth byte of the result has no meaning.
 func (a *axis) convolve(dst, src []byte) {
 	if a.in == a.out {
@@ -49,6 +51,4 @@ func vectorShare(n, lanes int) int {
 	return n - n%lanes
 }
 
-func roundSum(sum int32) byte { return clampByte((sum + 1<<(fixedBits-1)) >> fixedBits) }
-
-func clampByte(v int32) byte { return byte(min(max(v, 0), 255)) }
+func roundSum(sum int32) byte { return scanline.Clamp((sum + 1<<(fixedBits-1)) >> fixedBits) }

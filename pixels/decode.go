@@ -1,131 +1,140 @@
 package pixels
 
 import (
-	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"image"
 	"io"
 	"os"
+
+	"github.com/vitshield/vitshield/internal/jpeg"
 )
 
-var (
-	errCutOff   = errors.New("the file is cut off")
-	errFrames   = errors.New("the file has several frames or pages, and the first can't speak for the rest: save each as an image of its own")
-	errFileSize = fmt.Errorf("the file is over the limit of %d MiB", MaxFileBytes>>20)
-)
+// A Decoder reads image files within limits. Its zero value has safe ones, which every phone's photographs are below.
+// It may be copied, and used from any number of goroutines.
+//
+// What an image will cost is worked out from its headers. One that is past a limit is refused with [ErrTooLarge] before
+// its pixels are touched. Any other waits until the [Budget] has room for it.
+type Decoder struct {
+	// MaxPixels limits width times height, summed over an animation's frames. Zero means [MaxPixels], the most allowed.
+	MaxPixels int
+	// MaxFileBytes limits a file's size. Zero means [MaxFileBytes], the most allowed.
+	MaxFileBytes int64
+	// MaxFrames limits an animation's length. Zero means [DefaultMaxFrames].
+	MaxFrames int
+	// Budget is the memory for decoding. Nil means one of [DefaultBudget] bytes that the whole process shares.
+	Budget *Budget
+	// Formats are further decoders, for files that this package can't read.
+	Formats []Format
+}
 
-// Open reads an image file as [Decode] does. Its errors name the file.
-func Open(path string) (image.Image, error) {
+// Validate returns an error if a limit is out of range, or a format is incomplete.
+func (d Decoder) Validate() error {
+	switch {
+	case d.MaxPixels < 0 || d.MaxPixels > MaxPixels:
+		return fmt.Errorf("a limit of %d pixels is not between 1 and %d", d.MaxPixels, MaxPixels)
+	case d.MaxFileBytes < 0 || d.MaxFileBytes > MaxFileBytes:
+		return fmt.Errorf("a limit of %d bytes a file is not between 1 and %d", d.MaxFileBytes, MaxFileBytes)
+	case d.MaxFrames < 0:
+		return fmt.Errorf("a limit of %d frames is negative", d.MaxFrames)
+	case d.Budget != nil && d.Budget.size <= 0:
+		return errors.New("the memory budget for images is not positive")
+	}
+	for _, f := range d.Formats {
+		if err := f.validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Open reads an image file as the zero [Decoder] does.
+func Open(path string) (image.Image, error) { return Decoder{}.Open(context.Background(), path) }
+
+// Decode reads an image as the zero [Decoder] does.
+func Decode(r io.Reader) (image.Image, error) { return Decoder{}.Decode(context.Background(), r) }
+
+// Open reads an image file as [Decoder.Decode] does. Its errors name the file.
+func (d Decoder) Open(ctx context.Context, path string) (image.Image, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.IsDir() {
-		return nil, fmt.Errorf("%s: a folder, not an image", path)
-	}
-	img, err := read(f, path, info.Size())
+	img, err := d.Decode(ctx, f)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return img, nil
 }
 
-// Decode reads a JPEG, PNG, GIF, WebP, BMP or TIFF image, whichever its content says, and returns it upright, as an opaque
-// [*image.RGBA]. It refuses animated and multi-page files, and those past the limits.
-func Decode(r io.Reader) (image.Image, error) { return read(r, "", 0) }
-
-// read looks at the head of a file before it takes in the rest. The name and the size are hints.
-func read(r io.Reader, name string, size int64) (image.Image, error) {
-	if size > MaxFileBytes {
-		return nil, errFileSize
-	}
-	var data bytes.Buffer
-	if _, err := data.ReadFrom(io.LimitReader(r, HeadBytes)); err != nil {
-		return nil, err
-	}
-	f, err := identify(name, data.Bytes())
-	if err != nil {
-		return nil, err
-	}
-	data.Grow(int(size))
-	if _, err := data.ReadFrom(io.LimitReader(r, MaxFileBytes+1-HeadBytes)); err != nil {
-		return nil, err
-	}
-	if data.Len() > MaxFileBytes {
-		return nil, errFileSize
-	}
-	img, err := f.codec.read(data.Bytes())
-	if err != nil {
-		return nil, fmt.Errorf("can't read this %s image: %w", f.name, err)
-	}
-	return img, nil
+// Decode reads a JPEG, PNG, GIF, WebP, BMP or TIFF image, whichever its content says, and returns it upright, with 8 bits
+// a sample. A file of several frames gives an [*Animation], and one that may have transparency an [*image.NRGBA].
+// Others give a type that takes three bytes a pixel; [ToRGBA] converts it.
+//
+// It returns soon after ctx ends, though it can't interrupt a Read that blocks. Once it returns, the image no longer
+// counts in the budget.
+func (d Decoder) Decode(ctx context.Context, r io.Reader) (image.Image, error) {
+	img, release, err := d.decode(ctx, r, false)
+	release()
+	return img, err
 }
 
-// A codec reads one format.
-type codec struct {
-	config func(io.Reader) (image.Config, error)
-	decode func(io.Reader) (image.Image, error)
-	// inspect walks the file's structure for what the decoder overlooks: further frames, orientation, a missing end.
-	inspect func(f *file) error
+// Hold is Decode for a caller with many images in progress, such as a service: the image counts in the budget until
+// release is called. Release is never nil, and may be called twice. A goroutine that holds an image may Decode another,
+// but must not Hold it, since it could wait for itself.
+func (d Decoder) Hold(ctx context.Context, r io.Reader) (img image.Image, release func(), err error) {
+	return d.decode(ctx, r, true)
 }
 
-// A file is an encoded image, with what inspection found in it.
-type file struct {
-	data      []byte
-	config    image.Config // zero if the header is unreadable
-	exif, xmp []byte
-	planes    planeKind
-	// decode is the codec's own until inspect wraps or replaces it.
-	decode func() (image.Image, error)
-}
-
-func (c *codec) read(data []byte) (img image.Image, err error) {
+func (d Decoder) decode(ctx context.Context, r io.Reader, hold bool) (img image.Image, release func(), err error) {
+	if err := d.Validate(); err != nil {
+		return nil, func() {}, err
+	}
+	d.MaxPixels = cmp.Or(d.MaxPixels, MaxPixels)
+	d.MaxFileBytes = cmp.Or(d.MaxFileBytes, MaxFileBytes)
+	d.MaxFrames = cmp.Or(d.MaxFrames, DefaultMaxFrames)
+	f := &file{limits: d, claim: cmp.Or(d.Budget, sharedBudget).newClaim(hold)}
+	release = f.claim.share()
 	defer func() {
-		if r := recover(); r != nil {
-			img, err = nil, fmt.Errorf("the file is damaged: %v", r)
+		if img == nil { // after a panic in r too
+			release()
 		}
 	}()
-	// Limits come first, so that an oversized image is called that even when only its header is there.
-	config, configErr := parse(data, c.config)
-	if configErr == nil {
-		if err := checkSize(config.Width, config.Height); err != nil {
-			return nil, err
-		}
+	format, err := f.read(ctx, r)
+	if err != nil {
+		return nil, release, err
 	}
-	f := file{data: data, config: config, decode: func() (image.Image, error) { return parse(data, c.decode) }}
-	if err := c.inspect(&f); err != nil {
-		return nil, err
+	img, err = f.decode(ctx, format.inspect)
+	if err != nil {
+		return nil, release, cmp.Or(ctx.Err(), fmt.Errorf("can't read this %s image: %w", format.name, inOurWords(err)))
 	}
-	if configErr != nil {
-		return nil, configErr
-	}
-	if img, err = f.decode(); err != nil {
-		return nil, err
-	}
-	src := newSource(img)
-	src.planes = f.planes
-	return src.upright(f.orientation()), nil
+	return img, release, nil
 }
 
-// parse runs a decoder on data. Each decoder has its own words for running out of bytes; this gives them one.
-func parse[T any](data []byte, decode func(io.Reader) (T, error)) (T, error) {
-	result, err := decode(bytes.NewReader(data))
+var (
+	errCutOff = errors.New("the file is cut off")
+	errPanic  = errors.New("the file is damaged, and broke its decoder")
+	errPages  = errors.New("the file has several pages or pictures, and the first can't speak for the rest: " +
+		"save each as an image of its own")
+)
+
+func damaged(what string) error   { return errors.New("the file is damaged: " + what) }
+func ambiguous(what string) error { return fmt.Errorf("%w: %s", jpeg.ErrAmbiguous, what) }
+
+// recoverDamaged, when deferred, turns a decoder's panic into that file's error.
+func recoverDamaged(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("%w: %v", errPanic, r)
+	}
+}
+
+// inOurWords gives the decoders one way of saying that they ran out of bytes.
+func inOurWords(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errCutOff
+		return errCutOff
 	}
-	return result, err
-}
-
-// take splits off the first n bytes of data, for a length that the file itself gave.
-func take(data []byte, n uint64) (head, rest []byte, err error) {
-	if n > uint64(len(data)) {
-		return nil, nil, errCutOff
-	}
-	return data[:n], data[n:], nil
+	return err
 }

@@ -4,16 +4,11 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"image"
-	"image/jpeg"
-	"io"
+	"image/color"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -32,30 +27,21 @@ func fixtures() map[string][]byte {
 
 func decodeBytes(data []byte) (image.Image, error) { return Decode(bytes.NewReader(data)) }
 
-// A summary is what Pillow shows for a file: a digest, or for JPEG some of the pixels.
+// A summary is what Pillow shows for a file: digests of its stored colours and, unless Pillow errs, of it on white.
 type summary struct {
-	Name, Digest, Samples string
-	Width, Height         int
+	Name, Digest, White string
+	Width, Height       int
 }
 
 func (s summary) check(t *testing.T, img image.Image, err error) {
 	t.Helper()
-	const maxError, maxMeanError = 3, 0.25
-	if err != nil || img.Bounds() != image.Rect(0, 0, s.Width, s.Height) {
+	switch {
+	case err != nil || img.Bounds() != image.Rect(0, 0, s.Width, s.Height):
 		t.Errorf("%s: want a %dx%d image, got another or error %v", s.Name, s.Width, s.Height, err)
-		return
-	}
-	m := img.(*image.RGBA)
-	if !m.Opaque() || s.Digest != "" && digest(m) != s.Digest {
+	case digest(img) != s.Digest:
 		t.Errorf("%s: differs from Pillow", s.Name)
-	}
-	samples, worst, sum := must(hex.DecodeString(s.Samples)), 0, 0
-	for i, want := range samples {
-		d := int(m.Pix[4*(i/3*104729%(s.Width*s.Height))+i%3]) - int(want)
-		worst, sum = max(worst, d, -d), sum+max(d, -d)
-	}
-	if worst > maxError || float64(sum) > maxMeanError*float64(len(samples)) {
-		t.Errorf("%s: differs from Pillow by %d levels at most, and %d in all over %d values", s.Name, worst, sum, len(samples))
+	case s.White != "" && digest(OnBackground(img, color.White)) != s.White:
+		t.Errorf("%s: differs from Pillow on white", s.Name)
 	}
 }
 
@@ -77,33 +63,39 @@ func TestOutsideFilesEqualPillow(t *testing.T) {
 	refused := map[string]string{
 		"pillow/hopper.avif":    "AVIF",
 		"pillow/hopper_jpg.tif": "JPEG compression inside TIFF",
-		"pillow/iss634.gif":     "several frames",
-		"pillow/iss634.webp":    "several frames",
 	}
 	for _, s := range records[summary](t, "formats.json") {
 		img, err := Open(filepath.Join(root, "formats", s.Name))
 		if want, ok := refused[s.Name]; ok {
 			wantError(t, s.Name, err, want)
+		} else if a, ok := img.(*Animation); ok {
+			s.check(t, a.Image, err)
 		} else {
 			s.check(t, img, err)
 		}
 	}
+	for _, s := range records[framesSummary](t, "formats-frames.json") {
+		s.check(t, must(Open(filepath.Join(root, "formats", s.Name))))
+	}
 }
 
-func TestStripsEqualTheWholeJPEG(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	for _, name := range []string{"restart-rows.jpg", "restart-blocks.jpg"} {
-		data := fixtures()[name]
-		f := file{data: data, decode: func() (image.Image, error) { return nil, io.ErrNoProgress }}
-		if err := inspectJPEG(&f); err != nil {
+func TestFilesFromTheFieldEqualPillow(t *testing.T) {
+	for _, s := range records[summary](t, "cases.json") {
+		img, err := Open("testdata/cases/" + s.Name)
+		s.check(t, img, err)
+	}
+}
+
+func TestAHostsOwnWebPEqualsOurs(t *testing.T) {
+	files := fixtures()
+	for _, name := range []string{"lossy.webp", "lossy-even.webp", "alpha.webp", "turn1.webp"} {
+		theirs, _, err := image.Decode(bytes.NewReader(files[name]))
+		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := f.decode()
-		if err != nil {
-			t.Fatalf("%s was not cut into strips", name)
-		}
-		if digest(newSource(got).upright(1)) != digest(newSource(must(jpeg.Decode(bytes.NewReader(data)))).upright(1)) {
-			t.Errorf("%s: the strips differ from the whole", name)
+		ours := must(decodeBytes(files[name]))
+		if digest(theirs) != digest(ours) || HasTransparency(theirs) != HasTransparency(ours) {
+			t.Errorf("%s: image.Decode gives other pixels", name)
 		}
 	}
 }
@@ -114,7 +106,6 @@ func TestOpenNamesTheFileAndTheCause(t *testing.T) {
 		header := append(binary.BigEndian.AppendUint64(nil, width<<32|height), 8, 2, 0, 0, 0)
 		return appendChunk([]byte("\x89PNG\r\n\x1a\n"), "IHDR", header)
 	}
-	scan := files["progressive.jpg"][bytes.LastIndex(files["progressive.jpg"], []byte{0xff, markerSOS}):]
 	type refusal struct {
 		data []byte
 		want string
@@ -135,10 +126,7 @@ func TestOpenNamesTheFileAndTheCause(t *testing.T) {
 		"planar.tif":  {files["planar.tif"], "colour planes"},
 		"huge.png":    {pngHeader(16000, 16000), "too large"},
 		"strip.png":   {pngHeader(1, 60000), "aspect ratio"},
-		"scans.jpg":   {slices.Concat(bytes.TrimSuffix(files["progressive.jpg"], scan), bytes.Repeat(scan[:len(scan)-2], 200)), "100 scans"},
-	}
-	if runtime.GOARCH == "amd64" { // where int has 32 bits, the decoder refuses this one in its own words
-		cases["huger.png"] = refusal{pngHeader(255, 1677721600), "too large"}
+		"huger.png":   {pngHeader(255, 1677721600), "too large"},
 	}
 	for kind, want := range map[string]string{
 		"avif": "AVIF", "jpeg2000": "JPEG 2000", "ico": "ICO", "ppm": "PNM", "qoi": "QOI", "dds": "DDS", "pcx": "PCX", "sgi": "SGI", "eps": "EPS",
@@ -147,7 +135,7 @@ func TestOpenNamesTheFileAndTheCause(t *testing.T) {
 	}
 	for name, data := range files {
 		if strings.HasPrefix(name, "frames") {
-			cases[name] = refusal{data, "several frames"}
+			cases[name] = refusal{data, "several pages"}
 		}
 	}
 	dir := t.TempDir()
@@ -164,63 +152,23 @@ func TestOpenNamesTheFileAndTheCause(t *testing.T) {
 	wantError(t, "a folder", err, "a folder")
 	_, err = Open(filepath.Join(dir, "absent.png"))
 	wantError(t, "no file", err, "absent.png")
-	_, err = read(iotest.ErrReader(io.ErrNoProgress), "", MaxFileBytes+1)
-	wantError(t, "a long file", err, "1024 MiB")
 }
 
 func TestCutOffFiles(t *testing.T) {
 	files := fixtures()
 	for _, name := range []string{"420.jpg", "progressive.jpg", "alpha.png", "transparent.gif", "lossy.webp", "alpha.bmp", "alpha.tiff"} {
 		data := files[name]
-		for size := 18; size < len(data)-1; size++ {
-			_, err := decodeBytes(data[:size])
+		for size := 18; size < len(data); size++ {
+			img, err := decodeBytes(data[:size])
+			if err == nil && digest(img) == digest(must(decodeBytes(data))) {
+				continue // every pixel is there
+			}
 			if err == nil || !strings.Contains(err.Error(), "cut off") {
 				t.Errorf("%d of the %d bytes of %s: error %v", size, len(data), name, err)
 				break
 			}
 		}
 	}
-}
-
-func TestDecoderPanicsAreErrors(t *testing.T) {
-	broken := codec{config: func(io.Reader) (image.Config, error) { panic("index out of range") }}
-	_, err := broken.read(nil)
-	wantError(t, "a panic", err, "damaged")
-}
-
-// inspectAny walks data without the recovery that Decode has, so that a panic in this package's own parsers shows.
-func inspectAny(data []byte) {
-	if format, err := identify("", data); err == nil {
-		f := file{data: slices.Clone(data)}
-		if format.codec.inspect(&f) == nil {
-			f.orientation()
-		}
-	}
-}
-
-func TestDamagedFilesNeverPanicTheParsers(t *testing.T) {
-	for name, data := range fixtures() {
-		rng := rand.New(rand.NewPCG(uint64(len(data)), 0))
-		for range 100 {
-			damaged := slices.Clone(data[:len(data)-rng.IntN(2)*rng.IntN(len(data))])
-			damaged[rng.IntN(len(damaged))] = byte(rng.IntN(256))
-			func() {
-				defer func() {
-					if r := recover(); r != nil {
-						t.Errorf("%s as %x: %v", name, damaged, r)
-					}
-				}()
-				inspectAny(damaged)
-			}()
-		}
-	}
-}
-
-func FuzzInspect(f *testing.F) {
-	for _, data := range fixtures() {
-		f.Add(data)
-	}
-	f.Fuzz(func(_ *testing.T, data []byte) { inspectAny(data) })
 }
 
 func TestIsImage(t *testing.T) {

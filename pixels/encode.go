@@ -22,7 +22,7 @@ func EncodePNG(w io.Writer, img image.Image) error {
 	}
 	size := img.Bounds().Size()
 	header := binary.BigEndian.AppendUint64(nil, uint64(size.X)<<32|uint64(size.Y))
-	if _, err := w.Write(appendChunk([]byte("\x89PNG\r\n\x1a\n"), "IHDR", append(header, depth, truecolour, 0, 0, 0))); err != nil {
+	if _, err := w.Write(appendChunk([]byte(pngSignature), "IHDR", append(header, depth, truecolour, 0, 0, 0))); err != nil {
 		return err
 	}
 	chunks := bufio.NewWriterSize(pixelChunks{w}, 1<<16)

@@ -4,16 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"image/gif"
-	"image/jpeg"
-	"image/png"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/image/bmp"
-	"golang.org/x/image/tiff"
-	"golang.org/x/image/webp"
+	// A host's image.DecodeConfig knows every format that this package reads.
+	_ "image/gif"
+	_ "image/jpeg"
+	_ "image/png"
+
+	_ "golang.org/x/image/tiff"
 )
 
 // HeadBytes is how much of a file's start [IsImage] needs to know every signature.
@@ -23,19 +23,19 @@ type format struct {
 	name       string
 	extensions string                 // separated by spaces
 	matches    func(head []byte) bool // nil for a format with no signature
-	codec      *codec                 // nil for one that is only recognised
+	inspect    inspector              // nil for one that is only recognised
 }
 
 // formats has camera raw ahead of TIFF, whose signature some raw files extend.
 var formats = []format{
-	{"JPEG", "jpg jpeg jpe jfif jif pjpeg pjp mpo", starts("\xff\xd8\xff"), &codec{jpeg.DecodeConfig, jpeg.Decode, inspectJPEG}},
-	{"PNG", "png apng", starts("\x89PNG"), &codec{png.DecodeConfig, png.Decode, inspectPNG}},
-	{"GIF", "gif", starts("GIF87a", "GIF89a"), &codec{gif.DecodeConfig, gif.Decode, inspectGIF}},
-	{"WebP", "webp", starts("RIFF????WEBP"), &codec{webp.DecodeConfig, webp.Decode, inspectWebP}},
-	{"BMP", "bmp dib", starts("BM?????????????\x00\x00\x00"), &codec{bmp.DecodeConfig, bmp.Decode, func(*file) error { return nil }}},
+	{"JPEG", "jpg jpeg jpe jfif jif pjpeg pjp mpo", starts("\xff\xd8\xff"), inspectJPEG},
+	{"PNG", "png apng", starts("\x89PNG"), inspectPNG},
+	{"GIF", "gif", starts("GIF87a", "GIF89a"), inspectGIF},
+	{"WebP", "webp", starts("RIFF????WEBP"), inspectWebP},
+	{"BMP", "bmp dib", starts("BM?????????????\x00\x00\x00"), inspectBMP},
 	{"camera raw", "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f",
 		starts("II*\x00????CR\x02", "II????HEAPCCDR", "????ftypcrx ", "FUJIFILMCCD-RAW", "IIRO\x08\x00", "IIU\x00", "\x00MRM", "FOVb"), nil},
-	{"TIFF", "tif tiff", starts("II*\x00", "MM\x00*"), &codec{tiff.DecodeConfig, tiff.Decode, inspectTIFF}},
+	{"TIFF", "tif tiff", starts("II*\x00", "MM\x00*"), inspectTIFF},
 	{"BigTIFF", "btf tf8", starts("II+\x00", "MM\x00+"), nil},
 	{"AVIF", "avif avifs", starts("????ftypavif", "????ftypavis"), nil},
 	{"HEIC", "heic heics heif heifs hif", starts("????ftyphei", "????ftyphev", "????ftypmif", "????ftypmsf1"), nil},
@@ -83,9 +83,14 @@ func findFormat(is func(format) bool) *format {
 }
 
 // identify returns the format of a file that can be decoded, or says what the file is instead.
-func identify(name string, head []byte) (*format, error) {
+func identify(name string, head []byte, plugged []Format) (*format, error) {
 	const readable = "JPEG, PNG, GIF, WebP, BMP or TIFF"
 	f, named := bySignature(head), byExtension(name)
+	for _, p := range plugged {
+		if (f == nil || f.inspect == nil) && p.matcher()(head) {
+			return &format{name: p.Name, inspect: p.inspect}, nil
+		}
+	}
 	switch {
 	case len(head) == 0:
 		return nil, errors.New("the file is empty")
@@ -97,12 +102,12 @@ func identify(name string, head []byte) (*format, error) {
 		return nil, errors.New("macOS metadata (AppleDouble), not an image: `dot_clean` removes such files")
 	case starts("%PDF-")(head):
 		return nil, errors.New("a PDF document, not an image")
-	case named != nil && named.codec == nil && (f == nil || f.name == "TIFF"): // most raw formats are TIFF files inside
+	case named != nil && named.inspect == nil && (f == nil || f.name == "TIFF"): // most raw formats are TIFF files inside
 		f = named
 	case f == nil:
 		return nil, errors.New("not an image: the file doesn't start as " + readable + " does")
 	}
-	if f.codec == nil {
+	if f.inspect == nil {
 		return nil, fmt.Errorf("%s images are not supported: convert this one to %s", f.name, readable)
 	}
 	return f, nil

@@ -1,10 +1,7 @@
-// Package pixels reads image files and prepares them for a model as Pillow does: the same orientation, colours, resize and crop.
-//
-// Transparency is dropped, as by Pillow's convert("RGB"): a pixel keeps its stored colour whatever its alpha. Samples of
-// 16 bits keep their high byte. Normalisation is the model's job, so values here are always in [0,1].
 package pixels
 
 import (
+	"context"
 	"image"
 	"image/color"
 	"slices"
@@ -24,7 +21,7 @@ var levels = func() (t [256]float32) {
 	return t
 }()
 
-// FromImage copies img, with the 8-bit value v as float32(v)/255. An image that [Validate] refuses gives an empty Image,
+// FromImage copies img in its stored colours, with the 8-bit value v as float32(v)/255. An image that [Validate] refuses gives an empty Image,
 // which is refused in turn.
 func FromImage(img image.Image) *Image {
 	if Validate(img) != nil {
@@ -36,7 +33,7 @@ func FromImage(img image.Image) *Image {
 	size := img.Bounds().Size()
 	m := &Image{Pix: make([]float32, 3*size.X*size.Y), Width: size.X, Height: size.Y}
 	src := newSource(img)
-	src.eachRow(func(y int, row []byte) { toFloats(m.row(y), row) })
+	src.eachRow(context.Background(), func(y int, row []byte) { toFloats(m.row(y), row) })
 	if src.err != nil {
 		return &Image{}
 	}
@@ -44,7 +41,26 @@ func FromImage(img image.Image) *Image {
 }
 
 // Round returns the nearest opaque 8-bit image.
-func (m *Image) Round() *image.RGBA { return newSource(m).upright(1) }
+func (m *Image) Round() *image.RGBA { return newSource(m).toRGBA() }
+
+// ToRGBA returns an opaque 8-bit copy of img, in its stored colours, with its corner at (0, 0).
+func ToRGBA(img image.Image) (*image.RGBA, error) {
+	if err := Validate(img); err != nil {
+		return nil, err
+	}
+	src := newSource(StoredColours(img))
+	m := src.toRGBA()
+	if src.err != nil {
+		return nil, src.err
+	}
+	return m, nil
+}
+
+func (s *source) toRGBA() *image.RGBA {
+	m := image.NewRGBA(image.Rectangle{Max: s.area.Size()})
+	s.eachRow(context.Background(), func(y int, row []byte) { copy(m.Pix[y*m.Stride:], row) })
+	return m
+}
 
 // ColorModel implements [image.Image].
 func (m *Image) ColorModel() color.Model { return color.RGBA64Model }
@@ -65,10 +81,12 @@ func (m *Image) At(x, y int) color.Color {
 func (m *Image) row(y int) []float32 { return m.Pix[3*m.Width*y : 3*m.Width*(y+1)] }
 
 // isEightBit reports whether rounding would change nothing.
-func (m *Image) isEightBit() bool {
-	for _, v := range m.Pix {
-		if levels[nearestLevel(v)] != v {
-			return false
+func (m *Image) isEightBit(ctx context.Context) bool {
+	for y := 0; y < m.Height && ctx.Err() == nil; y++ {
+		for _, v := range m.row(y) {
+			if levels[nearestLevel(v)] != v {
+				return false
+			}
 		}
 	}
 	return true

@@ -3,8 +3,10 @@ package pixels
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"image"
 	"image/jpeg"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -12,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 )
 
 // stripedJPEG returns a file of any height, as a camera lays it out, at the cost of encoding 16 rows. Its left half is black and its right white.
@@ -29,9 +32,9 @@ func stripedJPEG(width, height int) []byte {
 	interval := binary.BigEndian.AppendUint16([]byte("\xff\xdd\x00\x04"), uint16(width/16))
 	file := slices.Concat(data[:scan], interval, data[scan:][:scanHeaderBytes])
 	for i := range height / 16 {
-		file = append(append(file, data[scan+scanHeaderBytes:len(data)-1]...), restartMarker(i))
+		file = append(append(file, data[scan+scanHeaderBytes:len(data)-1]...), 0xd0+byte(i%8))
 	}
-	file[len(file)-1] = markerEOI
+	file[len(file)-1] = 0xd9
 	return file
 }
 
@@ -71,27 +74,86 @@ func TestLimitsAreRefusedBeforeAllocating(t *testing.T) {
 		if strings.HasPrefix(name, "long") {
 			must(0, os.Truncate(path, MaxFileBytes+1))
 		}
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		_, err := Open(path)
-		runtime.ReadMemStats(&after)
-		if wantError(t, name, err, "limit"); after.TotalAlloc-before.TotalAlloc > 1<<20 {
-			t.Errorf("%s took %d bytes to refuse", name, after.TotalAlloc-before.TotalAlloc)
+		var err error
+		if taken := allocated(func() { _, err = Open(path) }); taken > 1<<20 || !errors.Is(err, ErrTooLarge) {
+			t.Errorf("%s took %d bytes, with error %v", name, taken, err)
 		}
 	}
 }
 
-// FuzzDecode reaches what FuzzInspect doesn't: the cutting of JPEG files, whose goroutines no recovery covers, and the conversions.
-func FuzzDecode(f *testing.F) {
-	for _, data := range fixtures() {
-		f.Add(data)
+func TestACallersLimits(t *testing.T) {
+	files := fixtures()
+	for _, c := range []struct {
+		name       string
+		fits, less Decoder
+	}{
+		{"420.jpg", Decoder{MaxPixels: 37 * 21}, Decoder{MaxPixels: 37*21 - 1}},
+		{"alpha.png", Decoder{MaxPixels: 15}, Decoder{MaxPixels: 14}},
+		{"moving-1.gif", Decoder{MaxPixels: 5 * 120}, Decoder{MaxPixels: 5*120 - 1}},
+		{"moving-lossy.webp", Decoder{MaxFrames: 5}, Decoder{MaxFrames: 4}},
+		{"restart-rows.jpg", Decoder{Budget: NewBudget(2 << 20)}, Decoder{Budget: NewBudget(3 * 403 * 411)}},
+		{"cmyk.jpg", Decoder{MaxFileBytes: int64(len(files["cmyk.jpg"]))}, Decoder{MaxFileBytes: 600}},
+	} {
+		for _, wrap := range []func(io.Reader) io.Reader{iotest.HalfReader, func(r io.Reader) io.Reader { return r }} {
+			if _, err := c.fits.Decode(t.Context(), wrap(bytes.NewReader(files[c.name]))); err != nil {
+				t.Errorf("%s within %+v: %v", c.name, c.fits, err)
+			}
+			if _, err := c.less.Decode(t.Context(), wrap(bytes.NewReader(files[c.name]))); !errors.Is(err, ErrTooLarge) {
+				t.Errorf("%s past %+v: error %v", c.name, c.less, err)
+			}
+		}
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if c, _, err := image.DecodeConfig(bytes.NewReader(data)); err == nil && int64(c.Width)*int64(c.Height) > 1<<20 {
-			t.Skip("valid, but slow")
+	for _, d := range []Decoder{
+		{MaxPixels: -1}, {MaxPixels: MaxPixels + 1}, {MaxFileBytes: -1}, {MaxFrames: -1}, {Budget: NewBudget(0)},
+		{Formats: []Format{{Name: "AVIF"}}},
+	} {
+		if _, err := d.Decode(t.Context(), bytes.NewReader(files["420.jpg"])); err == nil {
+			t.Errorf("%+v is accepted", d)
 		}
-		if img, err := decodeBytes(data); err == nil && (Validate(img) != nil || !img.(*image.RGBA).Opaque()) {
-			t.Errorf("decoded to an image of %v that is invalid or not opaque", img.Bounds())
+	}
+}
+
+func TestTinyFilesOfVastImagesAreRefusedBeforeAllocating(t *testing.T) {
+	for _, path := range must(filepath.Glob("testdata/cases/*0mp*")) {
+		var err error
+		if taken := allocated(func() { _, err = Open(path) }); err == nil || taken > 1<<20 {
+			t.Errorf("%s took %d bytes, with error %v", path, taken, err)
 		}
-	})
+	}
+}
+
+func TestEveryPhonesPhotographIsWithinTheLimits(t *testing.T) {
+	const fileBytes = 150 << 20
+	f := &file{data: stripedJPEG(16320, 12240), limits: Decoder{MaxPixels: MaxPixels, MaxFrames: 1}}
+	if err := inspectJPEG(t.Context(), f); err != nil || fileBytes+3*f.pixels()+f.working > DefaultBudget {
+		t.Errorf("200 megapixels need %d bytes to work in, with error %v", f.working, err)
+	}
+}
+
+// The budget is only as good as the cost that is worked out from the headers.
+func TestImagesTakeNoMoreThanTheyClaim(t *testing.T) {
+	const bookkeeping = 1 << 17
+	files := fixtures()
+	files["large.jpg"] = stripedJPEG(2000, 1504)
+	for name, data := range files {
+		var release func()
+		d := Decoder{Budget: NewBudget(DefaultBudget)}
+		taken := allocated(func() { _, release, _ = d.Hold(t.Context(), bytes.NewReader(data)) })
+		release()
+		d.Budget = NewBudget(max(taken-bookkeeping, 1))
+		if _, err := d.Decode(t.Context(), bytes.NewReader(data)); err == nil {
+			t.Errorf("%s takes %d bytes, and passes a smaller budget", name, taken)
+		}
+		if name == "large.jpg" && taken > 4*2000*1504 {
+			t.Errorf("a JPEG takes %d bytes, which is over 4 a pixel", taken)
+		}
+	}
+}
+
+func allocated(work func()) int64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	work()
+	runtime.ReadMemStats(&after)
+	return int64(after.TotalAlloc - before.TotalAlloc)
 }

@@ -1,6 +1,7 @@
 package pixels
 
 import (
+	"context"
 	"fmt"
 	"image"
 )
@@ -91,18 +92,10 @@ func (p Preprocess) layoutOf(img image.Image) (resized image.Point, crop image.R
 
 // Apply resizes and crops img. See [Resizer.Apply] for the arithmetic.
 func (p Preprocess) Apply(img image.Image) (*Image, error) {
-	size, crop, err := p.layoutOf(img)
-	if err != nil {
-		return nil, err
-	}
-	return resample(img, p.Filter, size, crop)
+	return p.ApplyContext(context.Background(), img)
 }
 
 // Resize resizes img without cropping it. Apply of the result equals Apply of img.
 func (p Preprocess) Resize(img image.Image) (*Image, error) {
-	size, _, err := p.layoutOf(img)
-	if err != nil {
-		return nil, err
-	}
-	return resample(img, p.Filter, size, image.Rectangle{Max: size})
+	return p.ResizeContext(context.Background(), img)
 }

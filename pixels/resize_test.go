@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/vitshield/vitshield/internal/scanline"
 )
 
 // noise has the same pixels as the fixture script's.
@@ -34,8 +36,8 @@ func rgb(m *image.RGBA) []byte {
 	return out
 }
 
-func digest(m *image.RGBA) string {
-	sum := sha256.Sum256(rgb(m))
+func digest(img image.Image) string {
+	sum := sha256.Sum256(rgb(must(ToRGBA(img))))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -63,9 +65,10 @@ func wantError(t *testing.T, name string, err error, text string) {
 
 // eachPath runs test with the assembly on four threads, and without it on one.
 func eachPath(t *testing.T, test func(t *testing.T)) {
-	defer func(was bool, procs int) { vectors = was; runtime.GOMAXPROCS(procs) }(vectors, runtime.GOMAXPROCS(4))
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	defer func(ours, theirs bool) { vectors, scanline.Vectors = ours, theirs }(vectors, scanline.Vectors)
 	t.Run("fastest", test)
-	vectors = false
+	vectors, scanline.Vectors = false, false
 	runtime.GOMAXPROCS(1)
 	t.Run("portable", test)
 }
@@ -81,7 +84,7 @@ func TestResizeEqualsPillow(t *testing.T) {
 		for _, c := range cases {
 			img, p := noise(c.Width, c.Height), c.Preprocess
 			resized, cropped := must(p.Resize(img)), must(p.Apply(img))
-			if digest(resized.Round()) != c.Resized || digest(cropped.Round()) != c.Cropped || !cropped.isEightBit() {
+			if digest(resized.Round()) != c.Resized || digest(cropped.Round()) != c.Cropped || !cropped.isEightBit(t.Context()) {
 				t.Errorf("%+v: differs from Pillow", c)
 			}
 			for name, same := range map[string]image.Image{"its float twin": FromImage(img), "its own resize": resized} {
@@ -152,6 +155,7 @@ func TestWarmResizerAllocatesNothing(t *testing.T) {
 	unrounded := FromImage(noise(90, 70))
 	unrounded.Pix[0] = 0.001
 	images := append(everyType(image.Rect(0, 0, 50, 40)), noise(250, 200), noise(40, 300), unrounded)
+	images = append(images, Crop(OnBackground(images[1], image.White), image.Rect(3, 3, 45, 39)))
 	p := Preprocess{Width: 32, Height: 32, ResizeWidth: 36, ResizeHeight: 36, Filter: Bicubic}
 	var r Resizer
 	dst := make([]float32, 3*32*32)

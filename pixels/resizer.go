@@ -1,6 +1,8 @@
 package pixels
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"image"
 
@@ -13,6 +15,7 @@ type Resizer struct {
 	seats []seat
 
 	// The resize in progress.
+	ctx          context.Context
 	src          source
 	floats       *Image // the source, when it is not to be rounded
 	dst          Image
@@ -38,6 +41,11 @@ type seat struct {
 // The result equals Pillow's to the bit, as does that of an [*Image] whose values are all exactly v/255. Any other
 // *Image is resized without rounding.
 func (r *Resizer) Apply(dst []float32, p Preprocess, img image.Image) error {
+	return r.ApplyContext(context.Background(), dst, p, img)
+}
+
+// ApplyContext is Apply that stops when ctx ends.
+func (r *Resizer) ApplyContext(ctx context.Context, dst []float32, p Preprocess, img image.Image) error {
 	size, crop, err := p.layoutOf(img)
 	if err != nil {
 		return err
@@ -45,22 +53,23 @@ func (r *Resizer) Apply(dst []float32, p Preprocess, img image.Image) error {
 	if want := 3 * p.Width * p.Height; len(dst) != want {
 		return fmt.Errorf("a %dx%d input needs room for %d values, not %d", p.Width, p.Height, want, len(dst))
 	}
-	r.resample(Image{Pix: dst, Width: p.Width, Height: p.Height}, img, p.Filter, size, crop)
-	return r.src.err
+	return r.resample(ctx, Image{Pix: dst, Width: p.Width, Height: p.Height}, p, img, size, crop)
 }
 
-func (r *Resizer) resample(dst Image, img image.Image, f Filter, size image.Point, crop image.Rectangle) {
-	defer func() { r.src.img, r.floats, r.dst = nil, nil, Image{} }() // an idle Resizer keeps no image alive
+func (r *Resizer) resample(
+	ctx context.Context, dst Image, p Preprocess, img image.Image, size image.Point, crop image.Rectangle,
+) error {
+	defer func() { r.ctx, r.src.img, r.floats, r.dst = nil, nil, nil, Image{} }() // an idle Resizer keeps nothing alive
 	in := img.Bounds().Size()
-	r.dst = dst
+	r.ctx, r.dst = ctx, dst
 	r.src.set(img)
-	r.across.plan(span{f, in.X, size.X, crop.Min.X, crop.Max.X})
-	r.down.plan(span{f, in.Y, size.Y, crop.Min.Y, crop.Max.Y})
+	r.across.plan(span{p.Filter, in.X, size.X, crop.Min.X, crop.Max.X})
+	r.down.plan(span{p.Filter, in.Y, size.Y, crop.Min.Y, crop.Max.Y})
 	rows := r.down.end - r.down.first
 	r.prepareSeats()
 
 	switch m, ok := img.(*Image); {
-	case ok && !m.isEightBit():
+	case ok && !m.isEightBit(ctx):
 		r.floats = m
 		r.narrowedFloats = Image{Pix: resized(r.narrowedFloats.Pix, 3*dst.Width*rows), Width: dst.Width, Height: rows}
 		r.run(rows, (*Resizer).narrowFloats)
@@ -72,6 +81,7 @@ func (r *Resizer) resample(dst Image, img image.Image, f Filter, size image.Poin
 		r.run(rows, (*Resizer).narrow)
 		r.run(dst.Height, (*Resizer).mixNarrowed)
 	}
+	return cmp.Or(ctx.Err(), r.src.err)
 }
 
 // heightFirst is Pillow's choice of the first pass. It shows in the result, because each pass rounds to 8 bits.
@@ -101,7 +111,7 @@ func (r *Resizer) run(rows int, pass func(r *Resizer, s *seat, y int)) {
 type resizeJob Resizer
 
 func (j *resizeJob) Run(seat, band int) {
-	for y := band * bandRows; y < min((band+1)*bandRows, j.rows); y++ {
+	for y := band * bandRows; y < min((band+1)*bandRows, j.rows) && j.ctx.Err() == nil; y++ {
 		j.pass((*Resizer)(j), &j.seats[seat], y)
 	}
 }
@@ -138,6 +148,9 @@ func (r *Resizer) mix(s *seat, y int, input func(r *Resizer, s *seat, y int) []b
 			sums = s.sums[:len(row)]
 			clear(sums)
 		}
+		if r.ctx.Err() != nil { // one row of the result can take thousands of the source's
+			break
+		}
 		addRow(sums, row, weight)
 	}
 	roundSums(s.mixed[:len(sums)], sums)
@@ -170,12 +183,28 @@ func (r *Resizer) mixFloats(_ *seat, y int) {
 	}
 }
 
-func resample(img image.Image, f Filter, size image.Point, crop image.Rectangle) (*Image, error) {
+// ApplyContext is [Preprocess.Apply] that stops when ctx ends.
+func (p Preprocess) ApplyContext(ctx context.Context, img image.Image) (*Image, error) {
+	size, crop, err := p.layoutOf(img)
+	if err != nil {
+		return nil, err
+	}
+	return p.resample(ctx, img, size, crop)
+}
+
+// ResizeContext is [Preprocess.Resize] that stops when ctx ends.
+func (p Preprocess) ResizeContext(ctx context.Context, img image.Image) (*Image, error) {
+	size, _, err := p.layoutOf(img)
+	if err != nil {
+		return nil, err
+	}
+	return p.resample(ctx, img, size, image.Rectangle{Max: size})
+}
+
+func (p Preprocess) resample(ctx context.Context, img image.Image, size image.Point, crop image.Rectangle) (*Image, error) {
 	m := &Image{Pix: make([]float32, 3*crop.Dx()*crop.Dy()), Width: crop.Dx(), Height: crop.Dy()}
-	var r Resizer
-	r.resample(*m, img, f, size, crop)
-	if r.src.err != nil {
-		return nil, r.src.err
+	if err := new(Resizer).resample(ctx, *m, p, img, size, crop); err != nil {
+		return nil, err
 	}
 	return m, nil
 }

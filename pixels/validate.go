@@ -13,7 +13,10 @@ const roundOff = 1e-5
 
 // Validate returns an error if img is nil, empty, past the limits or malformed: its memory doesn't cover its bounds, a
 // pixel names a colour that its palette lacks, or it is an [*Image] with a value outside [0,1], round-off aside.
-func Validate(img image.Image) (err error) {
+// It refuses an [*Animation] too, whose [Frames] are the images to use.
+func Validate(img image.Image) error { return validateWithin(img, checkSize) }
+
+func validateWithin(img image.Image, checkSize func(width, height int) error) (err error) {
 	defer recoverMalformed(&err)
 	if v := reflect.ValueOf(img); img == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return errors.New("the image is nil")
@@ -29,6 +32,12 @@ func Validate(img image.Image) (err error) {
 	switch m := img.(type) {
 	case *Image:
 		return m.validate()
+	case *Animation:
+		return errAnimation
+	case *view:
+		return Validate(m.img)
+	case *packed:
+		return nil
 	case *image.Gray:
 		return checkPlane("Pix", m.Pix, m.Stride, width, height)
 	case *image.Gray16:

@@ -21,13 +21,3 @@ func addRowVector(sums []int32, row []byte, weight int32)
 //
 //go:noescape
 func roundSumsVector(dst []byte, sums []int32)
-
-// fromJPEGVector does len(luma) pixels, a multiple of 8.
-//
-//go:noescape
-func fromJPEGVector(dst, luma, cb, cr []byte)
-
-// doubleVector does len(dst)/2 samples, a multiple of 16, starting from near[1] and far[1].
-//
-//go:noescape
-func doubleVector(dst, near, far []byte, evenBias, oddBias uint32)

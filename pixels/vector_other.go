@@ -8,5 +8,3 @@ var vectors = false
 func convolveVector(_, _ []byte, _, _ []int, _ []int32, _ int) {}
 func addRowVector([]int32, []byte, int32)                      {}
 func roundSumsVector([]byte, []int32)                          {}
-func fromJPEGVector(_, _, _, _ []byte)                         {}
-func doubleVector(_, _, _ []byte, _, _ uint32)                 {}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
 )
 
 // Exit statuses. A higher one outranks a lower.
@@ -27,6 +28,8 @@ type app struct {
 	stdout, stderr io.Writer
 
 	options vitshield.Options
+	decoder pixels.Decoder
+	memory  uint32 // for images, in MiB
 	seed    *uint64
 	threads int
 	json    bool
@@ -76,7 +79,11 @@ Exit status: 0; 1 when check flagged an image; 2 on any error.`,
 				runtime.GOMAXPROCS(min(a.threads, runtime.NumCPU()))
 			}
 			a.options.Hub = a.hub()
-			return nil
+			a.decoder.Budget = pixels.NewBudget(int64(a.memory) << 20)
+			if a.decoder.MaxPixels == 0 { // which Go callers use for the default
+				return errors.New("--max-pixels 0: give a positive number")
+			}
+			return a.decoder.Validate()
 		},
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -84,6 +91,8 @@ Exit status: 0; 1 when check flagged an image; 2 on any error.`,
 	})
 	flags := root.PersistentFlags()
 	flags.IntVar(&a.threads, "threads", 0, "threads to use (default all cores)")
+	flags.IntVar(&a.decoder.MaxPixels, "max-pixels", pixels.MaxPixels, "refuse an image with more pixels than this")
+	flags.Uint32Var(&a.memory, "max-memory", pixels.DefaultBudget>>20, "`MiB` that the images being read may take together")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object a line")
 	flags.Var(seedValue{&a.seed}, "seed", "make the random draws repeatable (default secret and fresh for each image)")
 	root.AddCommand(

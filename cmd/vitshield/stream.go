@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"image"
 	"iter"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/par"
 	"github.com/vitshield/vitshield/internal/preflight"
 	"github.com/vitshield/vitshield/nn"
 )
@@ -15,6 +17,7 @@ import (
 // walkOptions has a walk end with ctx, read standard input, and count the files that are no images.
 func (a *app) walkOptions(ctx context.Context, o dataset.Options) dataset.Options {
 	o.Context, o.Stdin, o.Skipped = ctx, interruptible(ctx, a.stdin), func(string) { a.skipped.Add(1) }
+	o.Decoder = a.decoder
 	return o
 }
 
@@ -86,11 +89,13 @@ func eachImage[R result](ctx context.Context, a *app, paths []string, job imageJ
 		if it.err != nil {
 			return it, it.err
 		}
-		img, err := it.Open()
-		if err == nil {
-			it.answer, err = job.answer(a.seeded(t, it.Name), it.Sample, img)
+		img, release, err := it.Hold(ctx)
+		defer release()
+		if err != nil {
+			return it, err
 		}
-		return it, err
+		crash := par.Catch(func() { it.answer, err = job.answer(a.seeded(t, it.Name), it.Sample, img) })
+		return it, cmp.Or(crash, err)
 	}
 	bar := a.imageProgress(ctx, job.verb, paths)
 	defer bar.clear()
