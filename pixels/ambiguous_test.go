@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,6 +37,7 @@ func TestFilesOnWhichDecodersDisagreeAreRefused(t *testing.T) {
 	cases := map[string][]byte{
 		"a second scan":            before(plain, end, from(plain, scan)),
 		"a repeated refinement":    before(layered, end, from(layered, scan)),
+		"a scan behind junk":       before(layered, end, slices.Concat([]byte("\xff\xcc\x00\x02"), from(layered, scan))),
 		"a second frame header":    before(plain, end, from(plain, "\xff\xc0")[:19]),
 		"a late JFIF marker":       before(files["rgb.jpg"], end, plain[2:20]),
 		"a missing scan":           before(layered, scan, []byte(end)),
@@ -54,6 +56,19 @@ func TestFilesOnWhichDecodersDisagreeAreRefused(t *testing.T) {
 	for name, data := range cases {
 		if _, err := decodeBytes(data); !errors.Is(err, jpeg.ErrAmbiguous) {
 			t.Errorf("%s: error %v", name, err)
+		}
+	}
+}
+
+func TestDataInPlaceOfAnEndMarkerIsForgiven(t *testing.T) {
+	files := fixtures()
+	want := digest(must(decodeBytes(files["420.jpg"])))
+	trailer := make([]byte, 200_000)
+	for seed := range byte(20) {
+		must(rand.NewChaCha8([32]byte{seed}).Read(trailer))
+		data := slices.Concat(bytes.TrimSuffix(files["420.jpg"], []byte("\xff\xd9")), trailer[:10_000*int(seed)])
+		if img, err := decodeBytes(data); err != nil || digest(img) != want {
+			t.Errorf("with %d bytes in all: other pixels, or error %v", len(data), err)
 		}
 	}
 }

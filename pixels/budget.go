@@ -78,7 +78,7 @@ func (c *claim) grow(ctx context.Context, n int64, p purpose) error {
 	b.mu.Lock()
 	if need := c.bytes + n; need > b.size {
 		b.mu.Unlock()
-		return tooLarge("the image needs %s of memory, which is over the limit of %s", inMiB(need), inMiB(b.size))
+		return tooLarge("the image needs %s of memory, which is over the limit of %s", amount(need), amount(b.size))
 	}
 	for !c.mayGrow(n, p) {
 		c.setState(0, 0)

@@ -37,7 +37,7 @@ func inspectJPEG(ctx context.Context, f *file) error {
 	case err != nil:
 		return err
 	case len(f.exif) > maxEXIFBytes:
-		return tooLarge("its EXIF data is over the limit of %s", inMiB(maxEXIFBytes))
+		return tooLarge("its EXIF data is over the limit of %s", amount(maxEXIFBytes))
 	case hasMorePictures(ctx, f, index):
 		return errPages
 	}

@@ -24,7 +24,13 @@ func (limitError) Is(target error) bool { return target == ErrTooLarge }
 
 func tooLarge(format string, args ...any) error { return limitError{fmt.Errorf(format, args...)} }
 
-func inMiB(bytes int64) string { return fmt.Sprintf("%.4g MiB", float64(bytes)/(1<<20)) }
+// amount rounds up, so that a need never looks smaller than it is.
+func amount(bytes int64) string {
+	if bytes < 1<<20 {
+		return fmt.Sprintf("%d bytes", bytes)
+	}
+	return fmt.Sprintf("%d MiB", (bytes+1<<20-1)>>20)
+}
 
 func checkSize(width, height int) error { return checkSizeWithin(width, height, MaxPixels) }
 
@@ -43,7 +49,7 @@ func checkSizeWithin(width, height, maxPixels int) error {
 
 func (f *file) checkFileSize(size int64) error {
 	if size < 0 || size > f.limits.MaxFileBytes { // an archive can claim a size that overflows
-		return tooLarge("the file is over the limit of %s", inMiB(f.limits.MaxFileBytes))
+		return tooLarge("the file is over the limit of %s", amount(f.limits.MaxFileBytes))
 	}
 	return nil
 }

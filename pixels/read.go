@@ -54,17 +54,18 @@ func describe(r io.Reader) (name string, size int64, err error) {
 // would leave twice as much to the garbage collector.
 func (f *file) readRest(ctx context.Context, r io.Reader, head []byte, expected int64) error {
 	const leastPiece, largestPiece = 1 << 14, 1 << 22
-	allocate := func(size int64) ([]byte, error) {
+	newPiece := func(size int64) ([]byte, error) {
 		if err := f.claim.grow(ctx, size, forFile); err != nil {
 			return nil, err
 		}
-		return make([]byte, 0, size+jpeg.Padding), nil
+		room, err := allocate(ctx, int(size)+jpeg.Padding)
+		return room[:0], err
 	}
 	var pieces [][]byte
 	var total int64
 	size := max(expected, HeadBytes) + 1 // the spare byte lets the first read find the end
 	for ended := false; !ended; size = min(max(total, leastPiece), largestPiece) {
-		piece, err := allocate(size)
+		piece, err := newPiece(size)
 		if err != nil {
 			return err
 		}
@@ -88,7 +89,7 @@ func (f *file) readRest(ctx context.Context, r io.Reader, head []byte, expected 
 		f.data = pieces[0]
 		return nil
 	}
-	data, err := allocate(total)
+	data, err := newPiece(total)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ package jpeg
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -65,14 +66,16 @@ type File struct {
 // A file that is cut off gives [io.ErrUnexpectedEOF].
 func Parse(ctx context.Context, data []byte, metadata func(marker byte, body []byte, offset int)) (*File, error) {
 	f := &File{data: data, codes: standardCodes()}
-	at := 2
-	for {
+	for at := 2; ; {
 		marker, body, end, err := nextSegment(ctx, data, at)
-		if err != nil {
-			return f, f.endEarly(ctx, err)
-		}
 		at = end
 		switch {
+		case ctx.Err() != nil:
+			return f, ctx.Err()
+		case (err != nil || marker == startOfImage) && f.isComplete():
+			return f, nil // some phones put data of their own in place of the end marker
+		case err != nil:
+			return f, err
 		case marker == endOfImage:
 			return f, f.checkDetail()
 		case marker == startOfScan:
@@ -85,22 +88,11 @@ func Parse(ctx context.Context, data []byte, metadata func(marker byte, body []b
 		default:
 			err = f.readTables(marker, body)
 		}
-		if err != nil {
-			return f, f.endEarly(ctx, err)
+		// Junk after the last pixel is forgiven. The walk goes on, since another decoder may draw what lies behind it.
+		if err != nil && (!f.isComplete() || errors.Is(err, ErrAmbiguous)) {
+			return f, cmp.Or(ctx.Err(), err)
 		}
 	}
-}
-
-// endEarly forgives what follows the last pixel, unless another decoder might draw it. Some phones put data of their own
-// in place of the end marker.
-func (f *File) endEarly(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if f.isComplete() && !errors.Is(err, ErrAmbiguous) {
-		return nil
-	}
-	return err
 }
 
 // nextMarker skips coded data and padding from data[at], and returns the offset of a marker's second byte, or len(data).

@@ -30,11 +30,11 @@ const unseen = -1
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func (f *File) readFrame(marker byte, body []byte) error {
-	if f.components != nil {
-		return ambiguous("it has two frame headers")
-	}
 	if len(body) < 6 || len(body) != 6+3*int(body[5]) {
 		return damaged("the frame header is malformed")
+	}
+	if f.components != nil {
+		return ambiguous("it has two frame headers")
 	}
 	f.progressive = marker == progressive
 	f.Height = int(binary.BigEndian.Uint16(body[1:]))

@@ -40,7 +40,10 @@ func (s *scan) intervals() int { return ceilDiv(s.across*s.down, s.interval) }
 // addScan reads a scan's header, and returns the offset of the marker after its coded data, which is at start.
 func (f *File) addScan(ctx context.Context, header []byte, start int) (end int, err error) {
 	if len(header) < 6 || len(header) != 4+2*int(header[0]) {
-		return 0, damaged("a scan's header is malformed")
+		return start, damaged("a scan's header is malformed")
+	}
+	if f.isComplete() {
+		return start, ambiguous("a scan follows the last pixel")
 	}
 	s := &scan{last: 63, start: start}
 	high := int8(0)
@@ -51,23 +54,23 @@ func (f *File) addScan(ctx context.Context, header []byte, start int) (end int, 
 		badDC := s.first == 0 && s.last != 0
 		badAC := s.first > 0 && (s.first > s.last || s.last > 63 || header[0] != 1)
 		if badDC || badAC || s.shift > 13 || s.refines && int8(s.shift) != high-1 {
-			return 0, damaged("a scan's header is malformed")
+			return start, damaged("a scan's header is malformed")
 		}
 	}
 	for field := range slices.Chunk(header[1:len(header)-3], 2) {
 		if err := f.addPart(s, field[0], field[1]); err != nil {
-			return 0, err
+			return start, err
 		}
 	}
 	if err := s.checkOrder(high); err != nil {
-		return 0, err
+		return start, err
 	}
 	if len(f.scans) == MaxScans {
-		return 0, ErrScans
+		return start, ErrScans
 	}
 	f.layOutScan(s)
 	if err := s.measure(ctx, f.data); err != nil {
-		return 0, err
+		return start, err
 	}
 	s.recordBits()
 	f.colours = f.colourSpace()
