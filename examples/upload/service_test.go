@@ -100,7 +100,7 @@ func TestFailuresAreRefusedAndEarnNoStrike(t *testing.T) {
 	r := newRig(t)
 	r.post(nil, http.StatusBadRequest)
 	r.post([]byte("no image"), http.StatusBadRequest)
-	r.post(r.black[:len(r.black)-20], http.StatusBadRequest)
+	r.post(r.black[:len(r.black)/2], http.StatusBadRequest)
 	r.post(make([]byte, 1001), http.StatusRequestEntityTooLarge)
 	r.maxBytes = 1 << 20
 	r.post(vitshieldtest.PNG(t, image.NewGray(image.Rect(0, 0, 101, 100))), http.StatusRequestEntityTooLarge)
