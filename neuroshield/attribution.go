@@ -2,7 +2,6 @@ package neuroshield
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 
@@ -26,8 +25,8 @@ type account struct {
 	needed float64
 }
 
-func newLedger(ctx context.Context, m nn.Model, o Options) *ledger {
-	return &ledger{twins: newTwins(ctx, m), options: o, sites: o.sites(m.Info())}
+func newLedger(passes twins, o Options) *ledger {
+	return &ledger{twins: passes, options: o, sites: o.sites(passes.model.Info())}
 }
 
 func (l *ledger) add(pair Pair) error {

@@ -52,7 +52,8 @@ func search(ctx context.Context, m nn.Model, fitting, heldOut iter.Seq2[Pair, er
 	if heldOut == nil {
 		return nil, errNoneHeldOut
 	}
-	selectors := map[Rule]selector{Union: newTally(ctx, m, o, []float64{o.Percent}), Attribution: newLedger(ctx, m, o)}
+	passes := newTwins(ctx, m)
+	selectors := map[Rule]selector{Union: newTally(passes, o, []float64{o.Percent}), Attribution: newLedger(passes, o)}
 	_, err := eachPair(fitting, func(p Pair) error { return cmp.Or(selectors[Union].add(p), selectors[Attribution].add(p)) })
 	if err != nil {
 		return nil, err

@@ -64,9 +64,9 @@ type selector interface {
 
 func newSelector(ctx context.Context, m nn.Model, o Options, percents []float64) selector {
 	if o.Rule == Attribution {
-		return newLedger(ctx, m, o)
+		return newLedger(newTwins(ctx, m), o)
 	}
-	return newTally(ctx, m, o, percents)
+	return newTally(newTwins(ctx, m), o, percents)
 }
 
 // holdOut takes every second pair of a stream, up to a hundred, and keeps it at the model's size. The second stream

@@ -105,8 +105,17 @@ func Sweep(ctx context.Context, m nn.Model, pairs, heldOut iter.Seq2[Pair, error
 	addGrid()
 	r.Trials = append(r.Trials, layerTrials(chooser, r.Trials[base], o.Depths)...)
 	r.Base = &r.Trials[base]
-	if err := r.measure(ctx, m, heldOut); err != nil {
+	var shields []*Shield
+	for _, trial := range r.Trials {
+		shields = append(shields, trial.Shield)
+	}
+	marks, err := markAll(ctx, m, heldOut, shields)
+	if err != nil {
 		return nil, err
+	}
+	r.Bare = marks.accuracy(0)
+	for i := range r.Trials {
+		r.Trials[i].Accuracy = marks.accuracy(i + 1)
 	}
 	r.Best = r.best(o.MaxLoss)
 	return r, nil
@@ -131,19 +140,6 @@ func layerTrials(chooser selector, base Trial, depths []int) (trials []Trial) {
 		}
 	}
 	return trials
-}
-
-func (r *SweepResult) measure(ctx context.Context, m nn.Model, heldOut iter.Seq2[Pair, error]) error {
-	shields := make([]*Shield, len(r.Trials))
-	for i, trial := range r.Trials {
-		shields[i] = trial.Shield
-	}
-	bare, shielded, err := Evaluate(ctx, m, heldOut, shields...)
-	r.Bare = bare
-	for i, accuracy := range shielded {
-		r.Trials[i].Accuracy = accuracy
-	}
-	return err
 }
 
 // best breaks ties by clean accuracy, and then by order.

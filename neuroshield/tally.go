@@ -1,8 +1,6 @@
 package neuroshield
 
 import (
-	"context"
-	"image"
 	"slices"
 
 	"github.com/vitshield/vitshield/nn"
@@ -10,8 +8,7 @@ import (
 
 // A tally is the paper's selector. It gathers the pairs' picks for several values of p at once.
 type tally struct {
-	tape     *nn.Tape
-	model    nn.Model
+	twins
 	options  Options
 	sites    []nn.Site
 	percents []float64
@@ -21,19 +18,18 @@ type tally struct {
 // picks is the neurons of one site that some image has picked.
 type picks struct{ clean, adversarial *nn.Mask }
 
-func newTally(ctx context.Context, m nn.Model, o Options, percents []float64) *tally {
-	return &tally{nn.NewTape(ctx), m, o, o.sites(m.Info()), percents, map[float64][]picks{}}
+func newTally(passes twins, o Options, percents []float64) *tally {
+	return &tally{passes, o, o.sites(passes.model.Info()), percents, map[float64][]picks{}}
 }
 
 func (y *tally) add(pair Pair) error {
-	clean, label, err := y.rank(pair.Clean, -1)
+	o, most := y.options, slices.Max(y.percents)
+	before, after, err := y.run(pair, o.Sites, nn.PrefixTokens, o.Objective, o.Objective)
 	if err != nil {
 		return err
 	}
-	adversarial, _, err := y.rank(pair.Adversarial, label)
-	if err != nil {
-		return err
-	}
+	clean := before.rankAll(y.sites, most, o.Rule == Channel)
+	adversarial := after.rankAll(y.sites, most, o.Rule == Channel)
 	for _, percent := range y.percents {
 		for i, r := range clean {
 			if len(y.picks[percent]) == i {
@@ -47,15 +43,6 @@ func (y *tally) add(pair Pair) error {
 
 func (y *tally) newMask(r ranking) *nn.Mask {
 	return nn.NewMask(len(r.channels), r.width, y.options.Alpha)
-}
-
-func (y *tally) rank(img image.Image, cleanLabel int) ([]ranking, int, error) {
-	defer y.tape.Rewind(y.tape.Mark())
-	p, err := differentiate(y.tape, y.model, img, y.options.Sites, nn.PrefixTokens, y.options.Objective, cleanLabel)
-	if err != nil {
-		return nil, 0, err
-	}
-	return p.rankAll(y.sites, slices.Max(y.percents), y.options.Rule == Channel), p.label, nil
 }
 
 func (p picks) add(clean, adversarial ranking, percent float64, rule Rule) {

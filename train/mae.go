@@ -47,13 +47,13 @@ func MAE(ctx context.Context, start *mae.Model, d Data, o Options) (*mae.Model, 
 	return mae.New(ctx, c, m.Params(), exact)
 }
 
-// Loss returns an autoencoder's mean loss on the samples, with one mask for each. The masks are the same on every call, so that two
-// models can be compared.
-func Loss(ctx context.Context, m *mae.Model, samples []dataset.Sample, maskRatio float64, pass Pass) (float64, error) {
-	return meanLoss(ctx, m, samples, Options{MaskRatio: maskRatio, Pass: pass})
-}
-
+// meanLoss returns an autoencoder's mean loss on the samples, at the precision of the options. Each sample has one
+// mask, which is the same on every call, so that two models can be compared.
 func meanLoss(ctx context.Context, m *mae.Model, samples []dataset.Sample, o Options) (float64, error) {
+	m, err := mae.New(ctx, m.Config(), m.Params(), nn.LoadOptions{Precision: o.Precision})
+	if err != nil {
+		return 0, err
+	}
 	testing := stage{"testing", m.Config().Preprocess, []any{m.ID(), m.Precision(), o.MaskRatio}}
 	losses, err := eachImage(ctx, testing, samples, o, func(t *nn.Tape, x nn.Tensor, _ int) float32 {
 		return m.Loss(t, x, m.RandomMasks(t, 1, o.MaskRatio)).Data[0]

@@ -41,7 +41,7 @@ type ClassifierReport struct {
 	ByClass []ClassScore `json:"by_class"`
 }
 
-// An MAEReport holds the [Loss] on the test images, before and after training.
+// An MAEReport holds the mean squared error of the hidden patches of the test images, before and after training.
 type MAEReport struct {
 	Report
 	Before float64 `json:"loss_before"`
@@ -84,21 +84,13 @@ func (r Run) MAE(ctx context.Context, start *mae.Model) (report MAEReport, err e
 	if err != nil {
 		return report, err
 	}
-	if report.Before, err = r.testLoss(ctx, start); err != nil {
+	if report.Before, err = meanLoss(ctx, start, r.Data.Test, r.Options); err != nil {
 		return report, err
 	}
-	if report.Loss, err = r.testLoss(ctx, m); err != nil {
+	if report.Loss, err = meanLoss(ctx, m, r.Data.Test, r.Options); err != nil {
 		return report, err
 	}
 	return report, r.end(atomicfile.WriteDir(r.Out, m.Save))
-}
-
-func (r Run) testLoss(ctx context.Context, m *mae.Model) (float64, error) {
-	served, err := mae.New(ctx, m.Config(), m.Params(), nn.LoadOptions{Precision: r.Options.Precision})
-	if err != nil {
-		return 0, err
-	}
-	return meanLoss(ctx, served, r.Data.Test, r.Options)
 }
 
 // Refiner trains the modules of the Token Refinement attack for a surrogate. It needs neither labels nor test images.

@@ -123,8 +123,10 @@ func TestMAELearnsFromScratch(t *testing.T) {
 	c.Decoder = c.Encoder
 	start := must(mae.New(t.Context(), c, mae.Init(c, 1), f32))
 	o.Epochs, o.Adam.Rate, o.Chunk = 30, 1e-2, 16
-	m := must(train.MAE(t.Context(), start, d, o))
-	before, after := must(train.Loss(t.Context(), start, d.Test, 0.5, nil)), must(train.Loss(t.Context(), m, d.Test, 0.5, nil))
+	run := train.Run{Out: t.TempDir(), Data: d, Options: o}
+	report := must(run.MAE(t.Context(), start))
+	m := must(mae.Load(t.Context(), os.DirFS(run.Out), f32))
+	before, after := report.Before, report.Loss
 	if after > before/4 || m.ID() == start.ID() {
 		t.Errorf("the loss went from %g to %g, and the ID from %s to %s", before, after, start.ID(), m.ID())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/eval/report"
 	"github.com/vitshield/vitshield/eval/spec"
+	"github.com/vitshield/vitshield/internal/outfile"
 	"github.com/vitshield/vitshield/internal/setting"
 )
 
@@ -72,7 +73,7 @@ The seed is 0 unless --seed is given.
 
 func (e *evaluation) evaluate(ctx context.Context, paths []string) error {
 	e.run.Work = cmp.Or(e.run.Work, filepath.Join(*e.out, eval.WorkName))
-	if err := cmp.Or(checkOutside(e.run.Work, slices.Concat(paths, e.reference)), report.CheckFolder(*e.out)); err != nil {
+	if err := cmp.Or(outfile.CheckOutside(e.run.Work, slices.Concat(paths, e.reference)), report.CheckFolder(*e.out)); err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
 	builder := spec.Builder{Options: e.options, Surrogates: *e.surrogates}

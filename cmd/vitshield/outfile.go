@@ -10,10 +10,6 @@ import (
 	"github.com/vitshield/vitshield/internal/outfile"
 )
 
-var writePicture = outfile.WritePicture
-
-var checkOutside = outfile.CheckOutside
-
 // forceFlag adds --force, for a command whose output is a file.
 func forceFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("force", false, "let --out replace a file that this command didn't write")

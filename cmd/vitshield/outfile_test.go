@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"image"
+	"image/png"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/internal/testmodel"
 )
 
@@ -83,7 +87,7 @@ func TestNoCommandOverwritesAnInput(t *testing.T) {
 	}
 	before := contents(t)
 	// These replace an earlier output that they don't read, or add files beside others.
-	allowed := []string{"demo pets/cat/0.png", "calibrate calibration.png", "attack model", "eval model", "eval bundle"}
+	allowed := []string{"calibrate calibration.png", "attack model", "eval model", "eval bundle"}
 	for name, args := range commands {
 		for _, out := range outs {
 			if !slices.Contains(allowed, name+" "+out) {
@@ -118,4 +122,13 @@ func TestNoCommandWritesOnceCancelled(t *testing.T) {
 			t.Fatalf("%s wrote files", name)
 		}
 	}
+}
+
+// writePicture writes a PNG file as a user's own, without the command's mark.
+func writePicture(path string, img image.Image) error {
+	return atomicfile.Write(path, func(w io.Writer) error { return png.Encode(w, img) })
+}
+
+func TestAFatalErrorEscapesNames(t *testing.T) {
+	invoke(t, "train", "mae", "--out", t.TempDir(), "a\nok").want(statusError, `vitshield: a\nok: `)
 }

@@ -2,13 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/vitshield/vitshield/internal/escape"
 	"github.com/vitshield/vitshield/internal/eta"
 )
 
@@ -59,44 +56,10 @@ func (f failure) row() string {
 	return "ERROR    " + plain(f.Error)
 }
 
-// plain quotes text that could forge a row or steer the terminal, as a file's name can.
-func plain(text string) string {
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		return strconv.QuoteToGraphic(text)
-	}
-	return text
-}
-
-// errorLines returns an error's text, made plain. Only errors.Join starts a new line: a newline anywhere else may be
-// part of a file's name.
-func errorLines(err error) []string {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && err.Error() == errors.Join(joined.Unwrap()...).Error() {
-		var lines []string
-		for _, part := range joined.Unwrap() {
-			lines = append(lines, errorLines(part)...)
-		}
-		return lines
-	}
-	if cause := errors.Unwrap(err); cause != nil && strings.Contains(err.Error(), cause.Error()) {
-		before, after, _ := strings.Cut(err.Error(), cause.Error())
-		lines := errorLines(cause)
-		lines[0] = escaped(before) + lines[0]
-		lines[len(lines)-1] += escaped(after)
-		return lines
-	}
-	return []string{escaped(err.Error())}
-}
-
-// escaped is plain without the quotes around it, for a part of a sentence.
-func escaped(text string) string {
-	if quoted := plain(text); quoted != text {
-		return quoted[1 : len(quoted)-1]
-	}
-	return text
-}
+var plain = escape.Name
 
 // fail reports the error that ended the command.
-func (a *app) fail(err error) { a.note("vitshield: %s", strings.Join(errorLines(err), "\n  ")) }
+func (a *app) fail(err error) { a.note("vitshield: %s", strings.Join(escape.Lines(err), "\n  ")) }
 
 // shortName is a class's first name: ImageNet's are lists of synonyms.
 func shortName(name string) string {

@@ -26,15 +26,11 @@ func (a *app) resume(kept work.Folder) string {
 }
 
 // A progress follows one stage, for a caller that counts its items.
-type progress struct {
-	step, clear func()
-	set         func(done int64)
-}
+type progress struct{ step, clear func() }
 
 func (a *app) progress(what string, total int64) progress {
 	meter := eta.New(a.stderr)
-	set := func(done int64) { meter.Show(what, int(done), int(total)) }
-	return progress{batch.Counter(meter.Show, what, int(total)), meter.Clear, set}
+	return progress{batch.Counter(meter.Show, what, int(total)), meter.Clear}
 }
 
 // hub returns a client that shows its downloads.

@@ -91,14 +91,3 @@ func send[T any](c chan<- T, value T, stop <-chan struct{}) bool {
 		return false
 	}
 }
-
-// Indices yields 0 to n-1, as an input for Ordered.
-func Indices(n int) iter.Seq2[int, error] {
-	return func(yield func(int, error) bool) {
-		for i := range n {
-			if !yield(i, nil) {
-				return
-			}
-		}
-	}
-}

@@ -1,4 +1,4 @@
-package main
+package escape
 
 import (
 	"errors"
@@ -12,13 +12,10 @@ import (
 func TestANameCantForgeALineOfAnError(t *testing.T) {
 	const name = "a\nok  b\x1b[2K\x9b.png"
 	missing := &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-	var stderr strings.Builder
 	both := errors.Join(missing, fmt.Errorf("%w and %w", missing, io.EOF))
-	(&app{stderr: &stderr}).fail(fmt.Errorf("in %s: %w; see %s", name, both, name))
-	want := `vitshield: in NAME: open NAME: file does not exist
-  open NAME: file does not exist and EOF; see NAME
-`
-	if got := stderr.String(); got != strings.ReplaceAll(want, "NAME", `a\nok  b\x1b[2K\x9b.png`) {
+	lines := Lines(fmt.Errorf("in %s: %w; see %s", name, both, name))
+	const want = "in NAME: open NAME: file does not exist|open NAME: file does not exist and EOF; see NAME"
+	if got := strings.Join(lines, "|"); got != strings.ReplaceAll(want, "NAME", `a\nok  b\x1b[2K\x9b.png`) {
 		t.Errorf("got %q", got)
 	}
 }
