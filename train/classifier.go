@@ -11,8 +11,9 @@ import (
 	"github.com/vitshield/vitshield/nn"
 )
 
-// Classifier fine-tunes every weight of a model, on adversarial images if o.Eps is set. A model whose classes are not the data's,
-// or that is multi-label, first gets a head as Head fits it, since the gradients of an untrained one would spoil the features.
+// Classifier fine-tunes every weight of a model, on adversarial images if o.Eps is set. A model whose classes are not
+// the data's, or that is multi-label, first gets a head as Head fits it, since the gradients of an untrained one would
+// spoil the features.
 func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, error) {
 	if err := cmp.Or(o.Validate(), checkLabels(d.Train, d.Classes)); err != nil {
 		return nil, err

@@ -34,7 +34,8 @@ func (f shieldFitted) row() string {
 	if f.Layers != nil {
 		rule, _ := f.Rule.MarshalText()
 		layers := strings.Trim(listOf(f.Layers), "[]")
-		line += fmt.Sprintf("\nits settings are --rule %s --layers %s --percent %g --alpha %g", rule, layers, f.Percent, f.Alpha)
+		line += fmt.Sprintf("\nits settings are --rule %s --layers %s --percent %g --alpha %g",
+			rule, layers, f.Percent, f.Alpha)
 	}
 	if f.Bare == nil {
 		return line

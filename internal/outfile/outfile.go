@@ -63,7 +63,8 @@ func CheckOutside(out string, inputs []string) error {
 			path = target
 		}
 		if isAmong(path, inputs) {
-			return fmt.Errorf("%s is within the input %s, where its adversarial images would be taken for clean ones", out, path)
+			return fmt.Errorf("%s is within the input %s, where its adversarial images would be taken for clean ones",
+				out, path)
 		}
 	}
 	return err
