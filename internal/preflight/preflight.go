@@ -63,8 +63,9 @@ func check(
 	return images, nil
 }
 
-func look(_ *nn.Tape, s dataset.Sample) (Image, error) {
-	img, err := s.Open()
+func look(t *nn.Tape, s dataset.Sample) (Image, error) {
+	img, release, err := s.Hold(t.Context())
+	defer release()
 	if err != nil {
 		return Image{}, err
 	}

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"image"
+	"image/color"
 	"os"
 	"path/filepath"
 	"strings"
@@ -87,12 +88,15 @@ func (f Folder) path(key []any) string {
 	return filepath.Join(string(f), fmt.Sprintf("%.16x%s", hash.Sum(nil), suffix))
 }
 
-// identify names an image by its size and colours. A malformed one has no name.
+// identify names an image by its size, colours and transparency. A malformed one has no name.
 func identify(img image.Image) string {
 	if pixels.Validate(img) != nil {
 		return ""
 	}
 	name := fmt.Sprint(img.Bounds().Size(), Digest(img))
+	if pixels.HasTransparency(img) {
+		name += Digest(pixels.OnBackground(img, color.White)) + Digest(pixels.OnBackground(img, color.Black))
+	}
 	if unrounded, ok := img.(*pixels.Image); ok {
 		exact, _ := binary.Append(nil, binary.LittleEndian, unrounded.Pix)
 		name += fmt.Sprintf("%x", sha256.Sum256(exact))
@@ -100,11 +104,12 @@ func identify(img image.Image) string {
 	return name
 }
 
-// Digest returns the SHA-256 of an image's 8-bit pixels. Stored training states depend on it.
+// Digest returns the SHA-256 of an image's stored 8-bit colours, or nothing for a malformed image. Stored training
+// states depend on it.
 func Digest(img image.Image) string {
-	rgba, ok := img.(*image.RGBA)
-	if !ok || len(rgba.Pix) != 4*rgba.Rect.Dx()*rgba.Rect.Dy() {
-		rgba = pixels.FromImage(img).Round()
+	rgba, err := pixels.ToRGBA(img)
+	if err != nil {
+		return ""
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(rgba.Pix))
 }

@@ -1,6 +1,7 @@
 package work_test
 
 import (
+	"image"
 	"os"
 	"path/filepath"
 	"testing"
@@ -29,6 +30,10 @@ func TestDoReusesOnlyWhatIsWholeAndOfTheSameKey(t *testing.T) {
 	want(3, model, images[0], new(8))
 	want(4, "")
 	want(5, "")
+	faint := image.NewNRGBA(image.Rect(0, 0, 2, 2))
+	want(6, faint)
+	faint.Pix[3] = 100
+	want(7, faint)
 
 	paths, _ := filepath.Glob(filepath.Join(string(folder), "*"))
 	for _, path := range paths {
@@ -38,8 +43,8 @@ func TestDoReusesOnlyWhatIsWholeAndOfTheSameKey(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	want(6, model, images[0], new(7))
-	want(6, model, images[0], new(7))
+	want(8, model, images[0], new(7))
+	want(8, model, images[0], new(7))
 }
 
 func TestRemoveLeavesOtherFiles(t *testing.T) {
