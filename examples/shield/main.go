@@ -21,6 +21,9 @@ import (
 	"github.com/vitshield/vitshield/vit"
 )
 
+// The default options choose the strongest shield that costs little clean accuracy, on images that they hold out.
+var options = neuroshield.DefaultOptions()
+
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 5 {
@@ -43,7 +46,7 @@ func run(ctx context.Context, w io.Writer, checkpoint, shieldFile, cleanFolder, 
 	}
 	shield, err := neuroshield.Open(shieldFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		if shield, err = neuroshield.Fit(ctx, model, pairs(ctx, model, cleanFolder), options(model)); err == nil {
+		if shield, err = neuroshield.Fit(ctx, model, pairs(ctx, model, cleanFolder), options); err == nil {
 			err = shield.Save(shieldFile)
 		}
 	}
@@ -62,18 +65,7 @@ func run(ctx context.Context, w io.Writer, checkpoint, shieldFile, cleanFolder, 
 	return err
 }
 
-// options shields the first third of the blocks, by attribution. The paper's own settings cost small models nearly half their
-// clean accuracy. "vitshield shield sweep" measures what a setting costs on yours.
-func options(model nn.Model) neuroshield.Options {
-	o := neuroshield.DefaultOptions()
-	o.Rule, o.Percent = neuroshield.Attribution, 3
-	for layer := range max(1, model.Info().Layers/3) {
-		o.Layers = append(o.Layers, layer)
-	}
-	return o
-}
-
-// pairs attacks the first 50 images of a folder, one at a time, as Fit asks for them.
+// pairs attacks the first 150 images of a folder, one at a time, as Fit asks for them.
 func pairs(ctx context.Context, model nn.Model, folder string) iter.Seq2[neuroshield.Pair, error] {
 	return func(yield func(neuroshield.Pair, error) bool) {
 		tape, n := nn.NewTape(ctx), 0
@@ -85,7 +77,7 @@ func pairs(ctx context.Context, model nn.Model, folder string) iter.Seq2[neurosh
 			if err == nil {
 				pair, err = neuroshield.MakePair(tape, attack.NewPGD(1.0/255), model, pair.Clean, -1, attack.AtInput)
 			}
-			if n++; !yield(pair, err) || n == 50 {
+			if n++; !yield(pair, err) || n == 150 {
 				return
 			}
 		}

@@ -6,11 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/vitshield/vitshield/neuroshield"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
 func TestShieldIsFittedOnceAndChangesTheModel(t *testing.T) {
+	options.Rule = neuroshield.Union // on an untrained model the default finds that no shield helps
 	photo, model, shield := vitshieldtest.Images(1, 2), vitshieldtest.ModelFolder(t), filepath.Join(t.TempDir(), "my.shield")
 	photoFile := filepath.Join(vitshieldtest.Folder(t, photo), "000.png")
 
