@@ -47,7 +47,7 @@ func (c Calibrator) Calibrate(ctx context.Context, clean iter.Seq2[image.Image, 
 	if c.Replaces != nil && weakens(preset, models, c.Replaces) {
 		return nil, ErrWeaker
 	}
-	options := detect.CalibrateOptions{FPR: c.FPR, Seed: c.Seed, Work: c.Work}
+	options := detect.CalibrateOptions{FPR: c.FPR, Seed: c.Seed, Work: c.Work, Policy: c.Policy}
 	if c.Progress != nil {
 		options.Progress = func(stage string, done, total int) { c.Progress(stage, done, cmp.Or(total, c.Images)) }
 	}

@@ -42,8 +42,10 @@ type Options struct {
 
 	// FPR is the share of clean images that may be flagged; zero means 1%, or a bundle's own rate.
 	FPR float64
-	// Workers and Threads are as in detect.Options.
-	Workers, Threads int
+	// Policy names the classes to block. What it leaves unset comes from the bundle or the calibration.
+	Policy detect.Policy
+	// Workers, Threads and Top are as in detect.Options.
+	Workers, Threads, Top int
 
 	// Hub downloads models; nil means hub.FromEnv().
 	Hub *hub.Client
@@ -55,7 +57,7 @@ func Load(ctx context.Context, o Options) (*detect.Guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.Guard(detect.Options{Workers: o.Workers, Threads: o.Threads})
+	return b.Guard(detect.Options{Workers: o.Workers, Threads: o.Threads, Top: o.Top})
 }
 
 // LoadBundle returns the parts of the guard that Load would, for saving.
@@ -84,6 +86,10 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 		if b.Models, err = OpenModels(ctx, o, preset); err != nil {
 			return nil, err
 		}
+	}
+	b.Policy = o.Policy.Or(b.Policy)
+	if _, err := detect.NewScreen(b.Models.Classifier, b.Policy.Or(b.Calibration.Policy())); err != nil && !o.Policy.IsZero() {
+		return nil, err // it is no fault of the calibration's
 	}
 	switch err = b.Check(); {
 	case err == nil:

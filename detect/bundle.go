@@ -40,6 +40,7 @@ type manifest struct {
 	FPR       float64      `json:"fpr"`
 	Shield    bool         `json:"shield,omitempty"`
 	Witness   bool         `json:"witness,omitempty"`
+	Policy    Policy       `json:"policy,omitzero"`
 	// Checksums covers the other JSON files. The calibration vouches for the weights and the shield.
 	Checksums map[string]string `json:"checksums,omitempty"`
 }
@@ -51,6 +52,8 @@ type Bundle struct {
 	Calibration *Calibration
 	// FPR is the share of clean images that may be flagged; zero means DefaultFPR.
 	FPR float64
+	// Policy names the classes to block. What it leaves unset comes from the calibration.
+	Policy Policy
 }
 
 // Open returns the guard in a bundle, which is at the root of fsys or, as go:embed leaves it, in its one folder. If the
@@ -63,12 +66,13 @@ func Open(fsys fs.FS, methods ...Method) (*Guard, error) {
 	return b.Guard(Options{})
 }
 
-// Guard returns the bundle's guard, at the bundle's own rate unless o has one.
+// Guard returns the bundle's guard, at the bundle's own rate and policy unless o has others.
 func (b *Bundle) Guard(o Options) (*Guard, error) {
 	if b.Calibration == nil {
 		return nil, errors.New("a guard needs a calibration")
 	}
 	o.FPR = cmp.Or(o.FPR, b.FPR)
+	o.Policy = o.Policy.Or(b.Policy)
 	return b.Calibration.Guard(b.Models, o)
 }
 
@@ -91,7 +95,7 @@ func ReadBundle(ctx context.Context, fsys fs.FS, methods ...Method) (*Bundle, er
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{FPR: m.FPR}
+	b := &Bundle{FPR: m.FPR, Policy: m.Policy}
 	if b.Calibration, err = jsonfile.Open(fsys, calibrationName, ReadCalibration); err != nil {
 		return nil, err
 	}
@@ -177,6 +181,7 @@ func (b *Bundle) Save(dir string) error {
 		return err
 	}
 	m := manifest{Header: bundleHeader, Precision: b.Models.Classifier.Info().Precision, FPR: cmp.Or(b.FPR, DefaultFPR)}
+	m.Policy = b.Policy
 	m.Shield = b.Models.Shield != nil
 	needs := b.Calibration.For(b.Models).preset.Needs()
 	m.Witness = needs.Witness

@@ -25,6 +25,9 @@ type CalibrateOptions struct {
 	// Work, if set, is a folder that keeps what has been measured, so that a run that was cut short goes on from there. It
 	// holds no pixels. A detector's String method must then list all its settings.
 	Work string
+	// Policy, if set, is remembered. The images that it blocks are left out of the threshold, since a flag on them costs nothing:
+	// the rate of false alarms is then that among images that would be let in.
+	Policy Policy
 }
 
 // Calibrate scores clean images, which should be like those that the guard will meet, and must not be ones that a
@@ -34,18 +37,24 @@ func Calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
-	plan, err := o.plan(c, c.scores)
+	screen, err := NewScreen(c.Model, o.Policy)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := plan.Run(ctx, clean, nil)
+	plan, err := o.plan(c, screen.unlessBlocked(c.scores))
 	if err != nil {
 		return nil, err
 	}
-	if _, err := checkRate(o.FPR, len(rows)); err != nil {
+	plan.Key = append(plan.Key, o.Policy)
+	rows, err := plan.Run(ctx, asShown(clean), nil)
+	if err != nil {
 		return nil, err
 	}
-	return calibrationOf(c, rows), nil
+	rows, err = o.admitted(rows, func(row survey.Row) bool { return row.Values == nil })
+	if err != nil {
+		return nil, err
+	}
+	return calibrationOf(c, rows, o.Policy), nil
 }
 
 // plan returns a survey that measures the evidence of each image.
@@ -70,8 +79,8 @@ func (c Config) scores(e *Evidence) ([]float32, error) {
 	return row, c.Score(e, row)
 }
 
-func calibrationOf(c Config, rows []survey.Row) *Calibration {
-	cal := &Calibration{binding: bind(c), scores: make([][]float32, len(c.Detectors))}
+func calibrationOf(c Config, rows []survey.Row, policy Policy) *Calibration {
+	cal := &Calibration{binding: bind(c), policy: policy.Or(Policy{}), scores: make([][]float32, len(c.Detectors))}
 	for _, row := range rows {
 		for i, score := range row.Values {
 			cal.scores[i] = append(cal.scores[i], score)

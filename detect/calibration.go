@@ -7,6 +7,7 @@ import "errors"
 type Calibration struct {
 	binding binding
 	preset  *Preset
+	policy  Policy
 	scores  [][]float32 // by detector, then by image
 	// alone, if set, calibrates the same guard without its witness.
 	alone *Calibration
@@ -22,6 +23,9 @@ func (c *Calibration) Preset() (Preset, bool) {
 	}
 	return *c.preset, true
 }
+
+// Policy returns the policy that the calibration was made under, which a guard follows unless it is given another.
+func (c *Calibration) Policy() Policy { return c.policy.Or(Policy{}) }
 
 // For returns the calibration that serves these models. One that was made with a witness holds a second, for the best
 // guard that needs none, and that one serves if m has no witness. The name of its preset ends in "-alone".

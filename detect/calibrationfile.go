@@ -11,13 +11,14 @@ import (
 	"github.com/vitshield/vitshield/internal/jsonfile"
 )
 
-// Version 2 adds the witness, the guard that does without it, and the checksum.
+// Version 2 adds the witness, the guard that does without it, the policy and the checksum.
 var calibrationHeader = jsonfile.Header{Format: "vitshield calibration", Version: 2}
 
 type calibrationFile struct {
 	jsonfile.Header
 	Checksum string  `json:"checksum,omitempty"`
 	Preset   *Preset `json:"preset,omitempty"`
+	Policy   Policy  `json:"policy,omitzero"`
 	binding
 	Scores storedScores `json:"scores"`
 	Alone  *storedAlone `json:"alone,omitempty"`
@@ -44,7 +45,7 @@ func (c *Calibration) storedScores() storedScores {
 
 // Write writes the calibration as JSON.
 func (c *Calibration) Write(w io.Writer) (err error) {
-	file := calibrationFile{Header: calibrationHeader, Preset: c.preset, binding: c.binding, Scores: c.storedScores()}
+	file := calibrationFile{Header: calibrationHeader, Preset: c.preset, Policy: c.policy, binding: c.binding, Scores: c.storedScores()}
 	if c.alone != nil {
 		file.Alone = &storedAlone{c.alone.binding.Detectors, c.alone.storedScores()}
 	}
@@ -66,7 +67,7 @@ func ReadCalibration(r io.Reader) (_ *Calibration, err error) {
 	if file.Model == "" || file.Rule == "" {
 		return nil, errors.New(`the calibration lacks its "model" or "rule"`)
 	}
-	c := &Calibration{binding: file.binding, preset: file.Preset}
+	c := &Calibration{binding: file.binding, preset: file.Preset, policy: file.Policy}
 	if c.scores, err = file.Scores.columns(file.Detectors); err != nil {
 		return nil, err
 	}

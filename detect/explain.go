@@ -16,6 +16,8 @@ type Explanation struct {
 	Views []ExplainedView
 	// Grid is the number of patches across and down.
 	Grid image.Point
+	// Found is the part or rendering for which the image was refused, or nil. It has no attention.
+	Found *ExplainedView
 }
 
 // An ExplainedView is one image that the model saw during a check.
@@ -30,29 +32,53 @@ type ExplainedView struct {
 func (g *Guard) Explain(ctx context.Context, img image.Image, seed *nn.Seed) (Explanation, error) {
 	c, info := g.config, g.config.Model.Info()
 	c.Attention = info.Sites&nn.Probs != 0
+	x := Explanation{Grid: info.Tokens.Grid}
+	verdict, err := g.check(ctx, img, seed, c, func(e *Evidence, found finding) (err error) {
+		x.Views, err = explainViews(e)
+		if err != nil {
+			return err
+		}
+		x.Found, err = g.screen.explain(found)
+		return err
+	})
+	x.Verdict = verdict
+	return x, err
+}
+
+func explainViews(e *Evidence) ([]ExplainedView, error) {
+	info := e.Model.Info()
 	var views []ExplainedView
-	verdict, err := g.check(ctx, img, seed, c, func(e *Evidence) error {
-		for _, v := range e.views {
-			v = e.View(v.restorer, 0)
-			var attention nn.Tensor
-			if c.Attention {
-				attention = v.Attention(info.Layers - 1)
+	for _, v := range e.views {
+		v = e.View(v.restorer, 0)
+		var attention nn.Tensor
+		if e.attention {
+			attention = v.Attention(info.Layers - 1)
+		}
+		if err := e.Tape.Err(); err != nil {
+			return nil, err
+		}
+		for i := range v.Image.Dim(0) {
+			prediction, err := info.Predict(v.Logits.Item(i))
+			if err != nil {
+				return nil, err
 			}
-			if err := e.Tape.Err(); err != nil {
-				return err
-			}
-			for i := range v.Image.Dim(0) {
-				prediction, err := info.Predict(v.Logits.Item(i))
-				if err != nil {
-					return err
-				}
-				views = append(views, ExplainedView{Image: nn.ImageOf(v.Image, i), Prediction: prediction})
-				if c.Attention {
-					views[len(views)-1].Attention = slices.Clone(attention.Item(i))
-				}
+			views = append(views, ExplainedView{Image: nn.ImageOf(v.Image, i), Prediction: prediction})
+			if e.attention {
+				views[len(views)-1].Attention = slices.Clone(attention.Item(i))
 			}
 		}
-		return nil
-	})
-	return Explanation{verdict, views, info.Tokens.Grid}, err
+	}
+	return views, nil
+}
+
+func (s *Screen) explain(found finding) (*ExplainedView, error) {
+	if found.picture == nil {
+		return nil, nil
+	}
+	prediction, err := s.info.Predict(found.logits)
+	if err != nil {
+		return nil, err
+	}
+	picture, err := s.squash().Apply(found.picture)
+	return &ExplainedView{Image: picture, Prediction: prediction}, err
 }

@@ -18,6 +18,10 @@ type Options struct {
 	Workers int
 	// Threads caps the threads that one check uses; zero means whichever are free.
 	Threads int
+	// Policy names the classes to block. What it leaves unset comes from the bundle or the calibration.
+	Policy Policy
+	// Top is the number of classes to list in Verdict.Top.
+	Top int
 }
 
 // A Guard classifies images and flags those that look attacked. It is safe for concurrent use.
@@ -28,6 +32,8 @@ type Guard struct {
 	names       []string
 	fpr         float64
 	threads     int
+	top         int
+	screen      *Screen
 	workspaces  workspaces
 	recent      *recentFlags
 }
@@ -45,11 +51,18 @@ func New(c Config, cal *Calibration, o Options) (*Guard, error) {
 	if err != nil {
 		return nil, err
 	}
+	screen, err := NewScreen(c.Model, o.Policy.Or(cal.policy))
+	if err != nil {
+		return nil, err
+	}
+	if o.Top < 0 {
+		return nil, errors.New("the number of top classes is negative")
+	}
 	if o.Workers <= 0 {
 		o.Workers = runtime.GOMAXPROCS(0)
 	}
 	c.Detectors = slices.Clone(c.Detectors)
-	g := &Guard{config: c, calibration: cal, reference: ranking.reference, fpr: fpr, threads: o.Threads}
+	g := &Guard{config: c, calibration: cal, reference: ranking.reference, fpr: fpr, threads: o.Threads, top: o.Top, screen: screen}
 	g.workspaces.turns = make(chan struct{}, o.Workers)
 	g.recent = newRecentFlags(fpr)
 	for _, d := range c.Detectors {
@@ -67,7 +80,15 @@ func (g *Guard) Calibration() *Calibration { return g.calibration }
 // FPR returns the share of clean images that the guard may flag.
 func (g *Guard) FPR() float64 { return g.fpr }
 
-// Check classifies an image and says whether it looks attacked, with secret and fresh random draws.
+// Policy returns the guard's policy, which is zero if it has none.
+func (g *Guard) Policy() Policy { return g.screen.policy.Or(Policy{}) }
+
+// Screen returns the part of the guard that applies its policy and finds hidden pictures.
+func (g *Guard) Screen() *Screen { return g.screen }
+
+// Check classifies an image as a viewer sees it on a white page. It says whether the image looks attacked, hides another picture
+// in its transparency, or is blocked by the policy. Of an animation it checks every frame, and returns the worst verdict. Its
+// random draws are secret and fresh.
 func (g *Guard) Check(ctx context.Context, img image.Image) (Verdict, error) {
 	return g.check(ctx, img, nil, g.config, nil)
 }
@@ -76,51 +97,4 @@ func (g *Guard) Check(ctx context.Context, img image.Image) (Verdict, error) {
 // the seed knows the second view.
 func (g *Guard) CheckSeeded(ctx context.Context, img image.Image, seed *nn.Seed) (Verdict, error) {
 	return g.check(ctx, img, seed, g.config, nil)
-}
-
-// check judges an image, and then lets inspect, if set, read the evidence.
-func (g *Guard) check(ctx context.Context, img image.Image, seed *nn.Seed, c Config, inspect func(*Evidence) error) (Verdict, error) {
-	w, err := g.workspaces.acquire(ctx)
-	if err != nil {
-		return refusal(err)
-	}
-	defer g.workspaces.release(w)
-	w.tape.SetThreads(g.threads)
-	e := w.start(ctx, c, img)
-	if seed != nil {
-		e.Tape.Seed(*seed)
-	}
-	w.row = slices.Grow(w.row[:0], len(g.names))[:len(g.names)]
-	v, err := g.judge(e, w.row)
-	if err == nil && inspect != nil {
-		err = inspect(e)
-	}
-	if err != nil {
-		return refusal(err)
-	}
-	g.recent.add(v.Flagged)
-	return v, nil
-}
-
-func (g *Guard) judge(e *Evidence, row []float32) (v Verdict, err error) {
-	if err = e.Tape.Err(); err != nil {
-		return v, err
-	}
-	// The detectors go first, so that they can join the image's own pass with one of theirs.
-	if err = g.config.Score(e, row); err != nil {
-		return v, err
-	}
-	if v.Prediction, err = e.predict(e.View(nil, 0).Logits); err != nil {
-		return v, err
-	}
-	v.Scores = make(map[string]float64, len(row))
-	for i, name := range g.names {
-		v.Scores[name] = float64(row[i])
-	}
-	v.PValue = g.reference.pValue(row)
-	if v.Flagged = v.PValue <= g.fpr+roundOff; v.Flagged && g.config.Recovery != nil {
-		v.Recovered = new(nn.Prediction)
-		*v.Recovered, err = g.config.Recover(e)
-	}
-	return v, err
 }

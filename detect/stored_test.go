@@ -11,6 +11,7 @@ import (
 
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
 )
 
 // stripes is an image made with whole numbers, and so the same on every CPU.
@@ -20,7 +21,7 @@ func stripes() image.Image {
 		x, y, channel := i/4%40, i/160, i%4
 		img.Pix[i] = byte(x*(3+2*channel) + y*y/(2+channel))
 	}
-	return img
+	return pixels.StoredColours(img)
 }
 
 // The bundles under testdata stand for what users have stored, on an amd64 CPU with AVX-512. Between them they hold each format:
@@ -32,6 +33,9 @@ func TestStoredBundlesStillGiveTheirVerdicts(t *testing.T) {
 		var want detect.Verdict
 		if err := json.Unmarshal(must(os.ReadFile(dir+".json")), &want); err != nil {
 			t.Fatal(err)
+		}
+		if want.Flagged {
+			want.Reason = detect.ReasonAttack // which the first release didn't give
 		}
 		got := must(must(detect.Open(os.DirFS(dir))).CheckSeeded(t.Context(), stripes(), new(nn.Seed)))
 		if diff := cmp.Diff(want, got, cmpopts.EquateApprox(0, tolerance)); diff != "" {

@@ -40,6 +40,7 @@ type Study struct {
 	learned  Learned
 	models   Models
 	options  CalibrateOptions
+	screen   *Screen
 }
 
 // Study splits clean images at random. It keeps most for the threshold alone. If the preset NeedsFit, it attacks and
@@ -80,7 +81,11 @@ func (p Preset) study(ctx context.Context, m Models, clean iter.Seq2[image.Image
 	if err != nil {
 		return nil, err
 	}
-	s := &Study{name: p.Name, learned: l, models: m, options: o}
+	screen, err := NewScreen(m.Classifier, o.Policy)
+	if err != nil {
+		return nil, err
+	}
+	s := &Study{name: p.Name, learned: l, models: m, options: o, screen: screen}
 	if m.Witness == nil {
 		s.dropWitness()
 	}
@@ -88,7 +93,7 @@ func (p Preset) study(ctx context.Context, m Models, clean iter.Seq2[image.Image
 	if err != nil {
 		return nil, err
 	}
-	if s.measured, err = plan.Study(ctx, clean); err != nil {
+	if s.measured, err = plan.Study(ctx, asShown(clean)); err != nil {
 		return nil, err
 	}
 	seen := p.FittedOn()
@@ -166,27 +171,29 @@ func (s *Study) regress(ctx context.Context, examples []fit.Example, p panel) (*
 // Calibration fits the score and sets its thresholds, with no pass of the model. It leaves out any classes of attack
 // that are named, which shows what the guard makes of attacks that it has never seen.
 func (s *Study) Calibration(ctx context.Context, without ...string) (*Calibration, error) {
-	if _, err := checkRate(s.options.FPR, len(s.measured.Held)); err != nil {
+	blocked := func(row survey.Row) bool { return s.screen.Blocks(s.layout.read(row.Values).own.Data) }
+	held, err := s.options.admitted(s.measured.Held, blocked)
+	if err != nil {
 		return nil, err
 	}
 	p, err := s.preset(ctx, without)
 	if err != nil {
 		return nil, err
 	}
-	cal, err := s.thresholds(ctx, p)
+	cal, err := s.thresholds(ctx, p, held)
 	if err == nil && p.Needs().Witness {
-		cal.alone, err = s.thresholds(ctx, p.alone())
+		cal.alone, err = s.thresholds(ctx, p.alone(), held)
 	}
 	return cal, err
 }
 
 // thresholds scores the held images' readings.
-func (s *Study) thresholds(ctx context.Context, p Preset) (*Calibration, error) {
+func (s *Study) thresholds(ctx context.Context, p Preset, held []survey.Row) (*Calibration, error) {
 	c, err := p.Config(s.models)
 	if err != nil {
 		return nil, err
 	}
-	t, rows := nn.NewTape(ctx), slices.Clone(s.measured.Held)
+	t, rows := nn.NewTape(ctx), slices.Clone(held)
 	for i, row := range rows {
 		t.Reset(ctx)
 		var scores []float32
@@ -201,7 +208,7 @@ func (s *Study) thresholds(ctx context.Context, p Preset) (*Calibration, error) 
 		// The plain detectors come after the judges.
 		rows[i].Values = append(scores, row.Values[:s.layout.scores]...)
 	}
-	cal := calibrationOf(c, rows)
+	cal := calibrationOf(c, rows, s.options.Policy)
 	cal.preset = &p
 	return cal, nil
 }

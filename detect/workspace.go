@@ -13,6 +13,7 @@ type workspace struct {
 	tape     nn.Tape
 	evidence Evidence
 	row      []float32
+	check    check
 }
 
 // start resets the workspace for an image. A bad image fails the tape.
@@ -48,6 +49,7 @@ func (p *workspaces) acquire(ctx context.Context) (*workspace, error) {
 
 func (p *workspaces) release(w *workspace) {
 	w.evidence.Image = nil // it may be huge
+	w.check = check{}
 	p.mu.Lock()
 	p.free = append(p.free, w)
 	p.mu.Unlock()

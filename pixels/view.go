@@ -12,6 +12,12 @@ func HasTransparency(img image.Image) bool {
 	if isAlwaysOpaque(img) || Validate(img) != nil {
 		return false
 	}
+	switch m := img.(type) { // these need no buffer, so a guard's check of them allocates nothing
+	case *image.RGBA:
+		return !rowsAreOpaque(m.Pix, m.Stride, m.Rect.Size())
+	case *image.NRGBA:
+		return !rowsAreOpaque(m.Pix, m.Stride, m.Rect.Size())
+	}
 	src, size := newSource(img), img.Bounds().Size()
 	var buf rowBuffer
 	buf.reserve(size.X)
@@ -21,6 +27,15 @@ func HasTransparency(img image.Image) bool {
 		}
 	}
 	return false
+}
+
+func rowsAreOpaque(pix []byte, stride int, size image.Point) bool {
+	for y := range size.Y {
+		if !isOpaque(pix[y*stride:][:4*size.X]) {
+			return false
+		}
+	}
+	return true
 }
 
 func isAlwaysOpaque(img image.Image) bool {

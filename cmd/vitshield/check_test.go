@@ -33,7 +33,7 @@ func TestCheckPrintsALineAnImageAndItsStatus(t *testing.T) {
 	for i, line := range lines {
 		status, keys := 0, "confidence flagged label name p_value path scores"
 		if line["flagged"] == true {
-			status, keys = statusFlagged, "confidence flagged label name p_value path recovered scores"
+			status, keys = statusFlagged, "confidence flagged label name p_value path reason recovered scores"
 		}
 		wantKeys(t, line, keys)
 		statuses[status] = true

@@ -55,7 +55,8 @@ func (a *app) demoCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := a.printTable(checkedHeader, checked{"photograph", before.Verdict}, checked{"attacked", after.Verdict}); err != nil {
+		rows := []result{newChecked(guard, "photograph", before.Verdict), newChecked(guard, "attacked", after.Verdict)}
+		if err := a.printTable(checkedHeader, rows...); err != nil {
 			return err
 		}
 		if err := outfile.WritePicture(*out, picture.Attack(before, after)); err != nil {

@@ -47,7 +47,7 @@ func (a *app) explainCommand() *cobra.Command {
 			return err
 		}
 		a.note("wrote %s", *out)
-		return a.printTable(checkedHeader, checked{samples[0].Path, explanation.Verdict})
+		return a.printTable(checkedHeader, newChecked(guard, samples[0].Path, explanation.Verdict))
 	}
 	return cmd
 }

@@ -25,7 +25,7 @@ func (a *app) modelFlags(cmd *cobra.Command) {
 	complete(cmd, "precision", "auto", "f32", "bf16", "int8")
 }
 
-// presetFlags adds modelFlags and the flags that choose detectors.
+// presetFlags adds modelFlags and the flags that choose detectors and a policy.
 func (a *app) presetFlags(cmd *cobra.Command) {
 	a.modelFlags(cmd)
 	o, flags := &a.options, cmd.Flags()
@@ -34,6 +34,8 @@ func (a *app) presetFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.MAE, "mae", "", "hub name or local folder, for presets that reconstruct (default "+vitshield.DefaultMAE+")")
 	flags.StringVar(&o.Saliency, "saliency", "", "the DINO model that salient masks follow (default "+vitshield.DefaultSaliency+")")
 	flags.Var(rateValue{&o.FPR}, "fpr", "share of clean images that may be flagged, as 0.01 or 1% (default 0.01)")
+	flags.StringArrayVar(&o.Policy.Block, "block", nil, "a `class`, by name or index, that must not get in; repeat it for more")
+	flags.Var(rateValue{&o.Policy.At}, "block-at", "the probability, summed over the blocked classes, from which to block (default 0.5)")
 	complete(cmd, "preset", detect.PresetNames()...)
 }
 

@@ -55,7 +55,7 @@ func checkAll(w io.Writer, files fs.FS, paths []string) (passed bool, err error)
 		if err != nil {
 			return false, fmt.Errorf("%s: %w", path, err)
 		}
-		fmt.Fprintf(w, "%q\tflagged=%t\t%q\n", path, verdict.Flagged, verdict.Name)
+		fmt.Fprintf(w, "%q\tflagged=%t\tblocked=%t\t%q\n", path, verdict.Flagged, verdict.Blocked, verdict.Name)
 		passed = passed && verdict.Passed()
 	}
 	return passed, nil

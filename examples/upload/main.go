@@ -1,6 +1,8 @@
-// Upload is a web service that labels an uploaded image, unless it looks attacked. docs/production.md explains its limits.
+// Upload is a web service that accepts an uploaded image unless it is blocked or looks attacked. docs/moderation.md makes its
+// bundle from a folder of pictures, and docs/production.md explains its limits.
 //
-//	go run ./examples/upload
+//	go run ./examples/upload --bundle bundle/
+//	go run ./examples/upload --block "chain saw"
 //	curl --data-binary @photo.jpg localhost:8080/label
 package main
 
@@ -17,24 +19,30 @@ import (
 	"time"
 
 	"github.com/vitshield/vitshield"
+	"github.com/vitshield/vitshield/pixels"
 )
 
 func main() {
 	address := flag.String("listen", "localhost:8080", "the `address` to serve on")
-	bundle := flag.String("bundle", "", "a `folder` from vitshield pack (default: download the default guard)")
+	var options vitshield.Options
+	flag.StringVar(&options.Bundle, "bundle", "", "a `folder` from vitshield pack (default: download the default guard)")
+	flag.Func("block", "a `class` that must not get in; repeat it for more (default: the bundle's)", func(class string) error {
+		options.Policy.Block = append(options.Policy.Block, class)
+		return nil
+	})
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
-	if err := run(ctx, log, *address, *bundle); err != nil {
+	if err := run(ctx, log, *address, options); err != nil {
 		log.Error("stopped", "error", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, log *slog.Logger, address, bundle string) error {
-	guard, err := vitshield.Load(ctx, vitshield.Options{Bundle: bundle})
+func run(ctx context.Context, log *slog.Logger, address string, options vitshield.Options) error {
+	guard, err := vitshield.Load(ctx, options)
 	if err != nil {
 		return err
 	}
@@ -44,7 +52,8 @@ func run(ctx context.Context, log *slog.Logger, address, bundle string) error {
 	}
 	s := &service{
 		guard: guard, log: log,
-		maxBytes: 20 << 20, maxPixels: 50_000_000, deadline: 10 * time.Second,
+		decoder:  pixels.Decoder{MaxFileBytes: 20 << 20, MaxPixels: 50_000_000},
+		deadline: 10 * time.Second,
 		// The guard runs one check a core. As many again may be uploading, or waiting for it.
 		slots:   make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
 		strikes: newStrikes(3, 10*time.Minute),

@@ -1,13 +1,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"image"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -23,13 +19,11 @@ type service struct {
 	guard *detect.Guard
 	log   *slog.Logger
 
-	maxBytes, maxPixels int64
-	deadline            time.Duration
-	slots               chan struct{} // one for each request in progress, which bounds the memory
-	strikes             *strikes
+	decoder  pixels.Decoder // refuses a large image from its header, and makes others wait for memory
+	deadline time.Duration
+	slots    chan struct{} // one for each request in progress
+	strikes  *strikes
 }
-
-var errTooLarge = errors.New("the image is too large")
 
 func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	client := clientOf(r)
@@ -45,9 +39,9 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusTooManyRequests)
 		return
 	}
-	flagged := false
+	turnedAway := false
 	defer func() {
-		if !flagged {
+		if !turnedAway {
 			s.strikes.forgive(client)
 		}
 	}()
@@ -63,53 +57,39 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), s.deadline)
 	defer cancel()
 
-	img, err := s.decode(r.Body)
+	img, release, err := s.decoder.Hold(ctx, r.Body)
+	defer release()
 	if err != nil {
-		refuse(statusOfUpload(err), "error", err)
+		refuse(statusOf(err, http.StatusBadRequest), "error", err)
 		return
 	}
-	switch verdict, err := s.guard.Check(ctx, img); {
-	case verdict.Passed():
-		s.log.Info("passed", "client", client, "label", verdict.Label, "p_value", verdict.PValue)
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]any{"label": verdict.Label, "name": verdict.Name}) // fails only if the client has gone
-	case err == nil:
-		flagged = true
-		refuse(http.StatusUnprocessableEntity, "p_value", verdict.PValue, "scores", verdict.Scores)
-	case ctx.Err() != nil:
-		refuse(http.StatusGatewayTimeout, "error", err)
-	default:
-		refuse(http.StatusInternalServerError, "error", err)
+	verdict, err := s.guard.Check(ctx, img)
+	if err != nil {
+		refuse(statusOf(err, http.StatusInternalServerError), "error", err)
+		return
 	}
+	// A blocked image and a flagged one get the same answer, or a client could tell which of the two it has yet to get past.
+	if !verdict.Passed() {
+		turnedAway = true
+		refuse(http.StatusUnprocessableEntity, "reason", verdict.Reason, "p_value", verdict.PValue, "scores", verdict.Scores)
+		return
+	}
+	s.log.Info("passed", "client", client, "label", verdict.Label, "p_value", verdict.PValue)
+	w.Header().Set("Content-Type", "application/json")
+	answer := map[string]any{"label": verdict.Label, "name": verdict.Name}
+	_ = json.NewEncoder(w).Encode(answer) // fails only if the client has gone
 }
 
-// decode reads the image's size before its pixels: a file of some kilobytes can unpack to a gigabyte within the library's limits.
-func (s *service) decode(body io.Reader) (image.Image, error) {
-	data, err := io.ReadAll(io.LimitReader(body, s.maxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if int64(len(data)) > s.maxBytes {
-		return nil, fmt.Errorf("%w: over %d bytes", errTooLarge, s.maxBytes)
-	}
-	size, _, err := image.DecodeConfig(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	if float64(size.Width)*float64(size.Height) > float64(s.maxPixels) {
-		return nil, fmt.Errorf("%w: %dx%d", errTooLarge, size.Width, size.Height)
-	}
-	return pixels.Decode(bytes.NewReader(data))
-}
-
-func statusOfUpload(err error) int {
+func statusOf(err error, otherwise int) int {
 	switch {
-	case errors.Is(err, errTooLarge):
+	case errors.Is(err, pixels.ErrTooLarge):
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return http.StatusRequestTimeout
+	case errors.Is(err, context.DeadlineExceeded):
+		return http.StatusGatewayTimeout
 	}
-	return http.StatusBadRequest
+	return otherwise
 }
 
 // clientOf names the sender by its address, or for IPv6 by its /64, all of which it may own. Where there are accounts, or a

@@ -17,8 +17,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
 	"github.com/vitshield/vitshield/vitshieldtest"
 )
 
@@ -49,8 +51,9 @@ func newRig(t *testing.T) *rig {
 	guard, err := detect.New(config, calibration, detect.Options{FPR: 0.05, Workers: 8})
 	vitshieldtest.Check(t, err)
 	r.service = &service{
-		guard: guard, log: slog.New(slog.NewJSONHandler(&r.logged, nil)), maxBytes: 1000, maxPixels: 10_000, deadline: time.Minute,
-		slots: make(chan struct{}, 8), strikes: newStrikes(3, time.Hour),
+		guard: guard, log: slog.New(slog.NewJSONHandler(&r.logged, nil)), deadline: time.Minute,
+		decoder: pixels.Decoder{MaxFileBytes: 1000, MaxPixels: 10_000},
+		slots:   make(chan struct{}, 8), strikes: newStrikes(3, time.Hour),
 	}
 	dot := image.NewGray(image.Rect(0, 0, 1, 1))
 	r.black = vitshieldtest.PNG(t, dot)
@@ -96,13 +99,28 @@ func TestScoresGoToTheLogAndNotToTheClient(t *testing.T) {
 	}
 }
 
+func TestABlockedImageGetsTheAnswerAndTheStrikeOfAFlaggedOne(t *testing.T) {
+	r := newRig(t)
+	policy := detect.Policy{Block: []string{"cat"}, At: 1e-6} // the model gives any image that much
+	guard, err := detect.New(r.guard.Config(), r.guard.Calibration(), detect.Options{FPR: 0.05, Policy: policy})
+	vitshieldtest.Check(t, err)
+	r.guard = guard
+	for range 3 {
+		r.post(r.black, http.StatusUnprocessableEntity)
+	}
+	r.post(r.black, http.StatusTooManyRequests)
+	if !strings.Contains(r.logged.String(), `"reason":"class"`) {
+		t.Errorf("the log lacks the reason:\n%s", &r.logged)
+	}
+}
+
 func TestFailuresAreRefusedAndEarnNoStrike(t *testing.T) {
 	r := newRig(t)
 	r.post(nil, http.StatusBadRequest)
 	r.post([]byte("no image"), http.StatusBadRequest)
 	r.post(r.black[:len(r.black)/2], http.StatusBadRequest)
-	r.post(make([]byte, 1001), http.StatusRequestEntityTooLarge)
-	r.maxBytes = 1 << 20
+	r.post(append(bytes.Clone(r.black), make([]byte, 1000)...), http.StatusRequestEntityTooLarge)
+	r.decoder.MaxFileBytes = 1 << 20
 	r.post(vitshieldtest.PNG(t, image.NewGray(image.Rect(0, 0, 101, 100))), http.StatusRequestEntityTooLarge)
 	r.post(vitshieldtest.PNG(t, image.NewGray(image.Rect(0, 0, 100, 100))), http.StatusOK)
 
@@ -172,10 +190,10 @@ func TestASlowUploadTimesOut(t *testing.T) {
 }
 
 func TestRunServesABundleUntilItIsStopped(t *testing.T) {
-	bundle := vitshieldtest.BundleFolder(t)
+	options := vitshield.Options{Bundle: vitshieldtest.BundleFolder(t)}
 	ctx, stop := context.WithCancel(t.Context())
 	logged, log := io.Pipe()
-	go func() { log.CloseWithError(run(ctx, slog.New(slog.NewJSONHandler(log, nil)), "127.0.0.1:0", bundle)) }()
+	go func() { log.CloseWithError(run(ctx, slog.New(slog.NewJSONHandler(log, nil)), "127.0.0.1:0", options)) }()
 	lines := bufio.NewReader(logged)
 	first, err := lines.ReadBytes('\n')
 	vitshieldtest.Check(t, err)

@@ -28,6 +28,9 @@ func Explain(e detect.Explanation) image.Image {
 			moved = append(moved, panel{image: heat(v.Image, change, e.Grid), title: "where attention moved", caption: "red gained, blue lost"})
 		}
 	}
+	if e.Found != nil {
+		views = append(views, panel{image: e.Found.Image, title: "found inside it", caption: label(e.Found.Prediction)})
+	}
 	if len(attention) == 0 {
 		return sheet(views)
 	}
@@ -55,6 +58,9 @@ func judged(title string, e detect.Explanation) panel {
 	p := panel{e.Views[0].Image, title, label(e.Verdict.Prediction), "FLAGGED", red}
 	if e.Verdict.Passed() {
 		p.verdict, p.verdictColour = "not flagged", green
+	}
+	if e.Verdict.Blocked {
+		p.verdict = "BLOCKED"
 	}
 	p.verdict += fmt.Sprintf(", p = %.3f", e.Verdict.PValue)
 	return p
