@@ -50,7 +50,7 @@ func TestEveryLongCommandEndsAsIfItWasNeverKilled(t *testing.T) {
 	root := t.TempDir()
 	for name, from := range map[string]string{
 		"model": savedModel(t, model), "mae": savedModel(t, testmodel.NewMAE()),
-		"pets": labelledBy(t, model, 60), "many": savedImages(t, testmodel.Images(100, 2)),
+		"pets": labelledBy(t, model, 60), "many": savedImages(t, testmodel.Images(120, 2)),
 	} {
 		noError(t, os.CopyFS(filepath.Join(root, name), os.DirFS(from)))
 	}
