@@ -52,7 +52,7 @@ func featureCount(info nn.Info) int {
 }
 
 func hasCLS(info nn.Info, layer int) bool {
-	return info.Sites&nn.Block != 0 && info.PrefixAt(layer) > 0
+	return info.Sites&nn.Block != 0 && info.HasClassToken(layer)
 }
 
 // hasPatches leaves out the last block that has any, which a pass computes only for the class token.

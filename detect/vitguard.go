@@ -92,7 +92,7 @@ func (s ViTGuard) Build(m Models) (Config, error) {
 	if layer < 0 || layer >= info.Layers {
 		return Config{}, fmt.Errorf("no layer %d: the model has layers 0 to %d", s.Layer, info.Layers-1)
 	}
-	if info.Tokens.Prefix == 0 {
+	if info.Tokens.Prefix == 0 || info.Tokens.NoClass {
 		return Config{}, errors.New("ViTGuard needs a transformer with a class token")
 	}
 	c := Config{Model: m.Classifier, Rule: Any, Views: []Restorer{view}, Recovery: Relabel{View: view}, Attention: s.Attention}

@@ -1,6 +1,7 @@
 package models_test
 
 import (
+	"image"
 	"io/fs"
 	"slices"
 	"strings"
@@ -80,19 +81,20 @@ func TestAnAdapterBringsItsOwnHead(t *testing.T) {
 }
 
 func TestOnWhiteFollowsTheProcessor(t *testing.T) {
-	edit := testmodel.Edit
+	edit, invisible := testmodel.Edit, image.NewNRGBA(image.Rect(0, 0, 20, 20)) // stored as black
 	for name, test := range map[string]struct {
 		fsys fs.FS
-		want bool
+		want float32
 	}{
-		"ViT":             {edit("vit"), false},
-		"ViT, asked":      {edit("vit").Set(processor, `{"do_convert_rgb": true}`), true},
-		"SigLIP, unsaid":  {edit("siglip").Set(processor, `{"do_convert_rgb": null}`), true},
-		"CLIP, forbidden": {edit("clip").Set(processor, `{"do_convert_rgb": false}`), false},
-		"timm's CLIP":     {edit("timm-clip"), false},
+		"ViT":             {edit("vit"), 0},
+		"ViT, asked":      {edit("vit").Set(processor, `{"do_convert_rgb": true}`), 1},
+		"SigLIP, unsaid":  {edit("siglip").Set(processor, `{"do_convert_rgb": null}`), 1},
+		"CLIP, forbidden": {edit("clip").Set(processor, `{"do_convert_rgb": false}`), 0},
+		"timm's CLIP":     {edit("timm-clip"), 0},
 	} {
-		if got := testmodel.Load(t, models.Load, test.fsys, nn.F32).Info().Preprocess.OnWhite; got != test.want {
-			t.Errorf("%s: got %v", name, got)
+		p := testmodel.Load(t, models.Load, test.fsys, nn.F32).Info().Preprocess
+		if seen := nn.NewTape(t.Context()).Input(invisible, p).Data; slices.Min(seen) != test.want || slices.Max(seen) != test.want {
+			t.Errorf("%s: the model sees %v, want %v", name, seen[:3], test.want)
 		}
 	}
 }

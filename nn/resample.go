@@ -10,7 +10,7 @@ import (
 // Input resizes and crops an image as a model expects, and returns it as [1,H,W,3]. A bad image fails the tape.
 func (t *Tape) Input(img image.Image, p pixels.Preprocess) Tensor {
 	x := t.Empty(1, p.Height, p.Width, 3)
-	t.Fail(t.resizer.Apply(x.Data, p, img))
+	t.Fail(t.resizer.ApplyContext(t.ctx, x.Data, p, img))
 	return x
 }
 

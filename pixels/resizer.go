@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"image"
+	"image/color"
 
 	"github.com/vitshield/vitshield/internal/par"
 )
@@ -36,7 +37,7 @@ type seat struct {
 }
 
 // Apply writes the resized and cropped img to dst, which holds p.Height*p.Width*3 values. Once warm it allocates nothing,
-// unless img is of a type of the caller's own.
+// unless img is of a type of the caller's own, or is laid on white.
 //
 // The result equals Pillow's to the bit, as does that of an [*Image] whose values are all exactly v/255. Any other
 // *Image is resized without rounding.
@@ -60,6 +61,9 @@ func (r *Resizer) resample(
 	ctx context.Context, dst Image, p Preprocess, img image.Image, size image.Point, crop image.Rectangle,
 ) error {
 	defer func() { r.ctx, r.src.img, r.floats, r.dst = nil, nil, nil, Image{} }() // an idle Resizer keeps nothing alive
+	if p.OnWhite {
+		img = OnBackground(img, color.White)
+	}
 	in := img.Bounds().Size()
 	r.ctx, r.dst = ctx, dst
 	r.src.set(img)
