@@ -79,6 +79,20 @@ func TestLargeConv(t *testing.T) {
 	}
 }
 
+// A tracked input takes the plain product, which TestConv holds to the definition.
+func TestWinogradConv(t *testing.T) {
+	var ps Params
+	l, x := ps.Linear("conv", 70, 3, 3, 128), randomTensor(1, 2, 13, 12, 128)
+	mustLoad(t, &ps, LoadOptions{Precision: F32})
+	tape, residual := NewTape(t.Context()), randomTensor(2, 2, 13, 12, 70)
+	wantClose(t, "plain", tape.Conv(tape.Watch(x), l, 1).Data, tape.Conv(x, l, 1).Data, 1e-4)
+	l = l.Then(ReLU)
+	wantClose(t, "fused", tape.ConvAdd(tape.Watch(x), l, 1, residual).Data, tape.ConvAdd(x, l, 1, residual).Data, 1e-4)
+	if l.Weight.tiled == nil {
+		t.Error("the layer no longer suits the method")
+	}
+}
+
 func TestMaxPool(t *testing.T) {
 	tape := NewTape(t.Context())
 	x := tape.Watch(FromSlice([]float32{-9, -2, -2, -7, -8, -6, -4, -5, -3}, 1, 3, 3, 1))

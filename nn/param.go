@@ -18,6 +18,9 @@ type Param struct {
 
 	back     kernel.Packed // the transpose, packed on the first gradient
 	backOnce sync.Once
+
+	tiled     *[tileValues]kernel.Packed // for Winograd's convolution, packed on its first use
+	tiledOnce sync.Once
 }
 
 type role uint8

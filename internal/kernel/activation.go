@@ -37,7 +37,7 @@ func (s Swish) Back(dst, src, grad Matrix) {
 
 // Max writes max(a[i], b[i]).
 func Max(dst, a, b []float32) {
-	if elementwise(vector(dst), vector(a), vector(b)) {
+	if vectorwise(dst, a, b) {
 		active.larger(dst, a, b)
 	}
 }

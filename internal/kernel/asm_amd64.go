@@ -56,6 +56,9 @@ func largerAVX2(dst, a, b []float32)
 func addAVX2(dst, a, b []float32)
 
 //go:noescape
+func subAVX2(dst, a, b []float32)
+
+//go:noescape
 func mulAVX2(dst, a, b []float32)
 
 //go:noescape
@@ -92,6 +95,7 @@ var routinesAVX2 = vectorRoutines{
 	swishBack:     swishBackAVX2,
 	larger:        largerAVX2,
 	add:           addAVX2,
+	sub:           subAVX2,
 	mul:           mulAVX2,
 	scale:         scaleAVX2,
 	axpy:          axpyAVX2,
@@ -188,6 +192,9 @@ func largerAVX512(dst, a, b []float32)
 func addAVX512(dst, a, b []float32)
 
 //go:noescape
+func subAVX512(dst, a, b []float32)
+
+//go:noescape
 func mulAVX512(dst, a, b []float32)
 
 //go:noescape
@@ -224,6 +231,7 @@ var routinesAVX512 = vectorRoutines{
 	swishBack:     swishBackAVX512,
 	larger:        largerAVX512,
 	add:           addAVX512,
+	sub:           subAVX512,
 	mul:           mulAVX512,
 	scale:         scaleAVX512,
 	axpy:          axpyAVX512,

@@ -1376,6 +1376,41 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func subAVX2(dst, a, b []float32)
+TEXT ·subAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ dst_len+8(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $31, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Y15
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(DX*1), Y0
+	VMOVUPS 0(CX)(DX*1), Y1
+	VSUBPS Y1, Y0, Y2
+	VMOVUPS Y2, 0(AX)(DX*1)
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLT vector2
+skip1:
+	CMPQ DI, $0
+	JEQ skip3
+	VMASKMOVPS 0(BX)(DX*1), Y15, Y0
+	VMASKMOVPS 0(CX)(DX*1), Y15, Y1
+	VSUBPS Y1, Y0, Y2
+	VMASKMOVPS Y2, Y15, 0(AX)(DX*1)
+skip3:
+	VZEROUPPER
+	RET
+
 // func mulAVX2(dst, a, b []float32)
 TEXT ·mulAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
@@ -4733,6 +4768,42 @@ skip1:
 	VMOVUPS.Z 0(BX)(DX*1), K1, Z0
 	VMOVUPS.Z 0(CX)(DX*1), K1, Z1
 	VADDPS Z1, Z0, Z2
+	VMOVUPS Z2, K1, 0(AX)(DX*1)
+skip3:
+	VZEROUPPER
+	RET
+
+// func subAVX512(dst, a, b []float32)
+TEXT ·subAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), BX
+	MOVQ b_base+48(FP), CX
+	MOVQ dst_len+8(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $63, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Z31
+	VPMOVD2M Z31, K1
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(DX*1), Z0
+	VMOVUPS 0(CX)(DX*1), Z1
+	VSUBPS Z1, Z0, Z2
+	VMOVUPS Z2, 0(AX)(DX*1)
+	ADDQ $64, DX
+	CMPQ DX, SI
+	JLT vector2
+skip1:
+	CMPQ DI, $0
+	JEQ skip3
+	VMOVUPS.Z 0(BX)(DX*1), K1, Z0
+	VMOVUPS.Z 0(CX)(DX*1), K1, Z1
+	VSUBPS Z1, Z0, Z2
 	VMOVUPS Z2, K1, 0(AX)(DX*1)
 skip3:
 	VZEROUPPER

@@ -56,6 +56,9 @@ func largerNEON(dst, a, b []float32)
 func addNEON(dst, a, b []float32)
 
 //go:noescape
+func subNEON(dst, a, b []float32)
+
+//go:noescape
 func mulNEON(dst, a, b []float32)
 
 //go:noescape
@@ -92,6 +95,7 @@ var routinesNEON = vectorRoutines{
 	swishBack:     swishBackNEON,
 	larger:        largerNEON,
 	add:           addNEON,
+	sub:           subNEON,
 	mul:           mulNEON,
 	scale:         scaleNEON,
 	axpy:          axpyNEON,

@@ -2098,6 +2098,66 @@ moved6:
 skip3:
 	RET
 
+// func subNEON(dst, a, b []float32)
+TEXT ·subNEON(SB), NOSPLIT, $0-72
+	MOVD dst_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD b_base+48(FP), R2
+	MOVD dst_len+8(FP), R4
+	LSL $2, R4
+	MOVD R4, R5
+	AND $15, R5
+	SUB R5, R4
+	MOVD $masks<>+64(SB), R15
+	SUB R5, R15
+	FMOVQ 0(R15), F31
+	MOVD $0, R3
+	CMP $0, R4
+	BEQ skip1
+vector2:
+	WORD $0x3ce36820 // ldr q0, [x1, x3]
+	WORD $0x3ce36841 // ldr q1, [x2, x3]
+	WORD $0x4ea1d402 // fsub v2.4s, v0.4s, v1.4s
+	WORD $0x3ca36802 // str q2, [x0, x3]
+	ADD $16, R3
+	CMP R4, R3
+	BLT vector2
+skip1:
+	CMP $0, R5
+	BEQ skip3
+	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	ADD R3, R1, R15
+	VLD1.P 4(R15), V0.S[0]
+	CMP $4, R5
+	BEQ moved4
+	VLD1.P 4(R15), V0.S[1]
+	CMP $8, R5
+	BEQ moved4
+	VLD1.P 4(R15), V0.S[2]
+moved4:
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	ADD R3, R2, R15
+	VLD1.P 4(R15), V1.S[0]
+	CMP $4, R5
+	BEQ moved5
+	VLD1.P 4(R15), V1.S[1]
+	CMP $8, R5
+	BEQ moved5
+	VLD1.P 4(R15), V1.S[2]
+moved5:
+	WORD $0x4ea1d402 // fsub v2.4s, v0.4s, v1.4s
+	ADD R3, R0, R15
+	VST1.P V2.S[0], 4(R15)
+	CMP $4, R5
+	BEQ moved6
+	VST1.P V2.S[1], 4(R15)
+	CMP $8, R5
+	BEQ moved6
+	VST1.P V2.S[2], 4(R15)
+moved6:
+skip3:
+	RET
+
 // func mulNEON(dst, a, b []float32)
 TEXT ·mulNEON(SB), NOSPLIT, $0-72
 	MOVD dst_base+0(FP), R0

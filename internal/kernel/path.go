@@ -49,7 +49,7 @@ type vectorRoutines struct {
 	swish         func(dst, src Matrix, a, b float32)
 	swishBack     func(dst, src, grad Matrix, a, b float32)
 	larger        func(dst, a, b []float32)
-	add, mul      func(dst, a, b []float32)
+	add, sub, mul func(dst, a, b []float32)
 	scale, axpy   func(dst, x []float32, a float32)
 	dot           func(a, b []float32) float32
 

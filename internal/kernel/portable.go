@@ -19,7 +19,7 @@ var portable = path{
 		gelu: geluGo, geluBack: geluBackGo,
 		relu: reluGo, reluBack: reluBackGo, swish: swishGo, swishBack: swishBackGo, larger: largerGo,
 		scaleWhere: scaleWhereGo, scaleWhereAdd: scaleWhereGo,
-		add: addGo, mul: mulGo, scale: scaleGo, axpy: axpyGo, dot: dotGo,
+		add: addGo, sub: subGo, mul: mulGo, scale: scaleGo, axpy: axpyGo, dot: dotGo,
 	},
 	multipliers: [precisions]multiplier{
 		F32:  {kernels: []func(*stripJob){multiplyF32Go, multiplyF32Go, multiplyF32Go, multiplyF32Go}},
@@ -247,6 +247,12 @@ func geluBackGo(dst, src, grad Matrix) {
 func addGo(dst, a, b []float32) {
 	for i := range dst {
 		dst[i] = a[i] + b[i]
+	}
+}
+
+func subGo(dst, a, b []float32) {
+	for i := range dst {
+		dst[i] = a[i] - b[i]
 	}
 }
 

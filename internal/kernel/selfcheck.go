@@ -68,6 +68,7 @@ func wrongRowFunctions() (names []string) {
 		{"swishBack", func(p *path, dst Matrix) { p.swishBack(dst, x, y, 1.6, 0.07) }},
 		{"larger", func(p *path, dst Matrix) { p.larger(dst.Data, x.Data, y.Data) }},
 		{"add", func(p *path, dst Matrix) { p.add(dst.Data, x.Data, y.Data) }},
+		{"sub", func(p *path, dst Matrix) { p.sub(dst.Data, x.Data, y.Data) }},
 		{"mul", func(p *path, dst Matrix) { p.mul(dst.Data, x.Data, y.Data) }},
 		{"scale", func(p *path, dst Matrix) { p.scale(dst.Data, x.Data, 0.3) }},
 		{"axpy", func(p *path, dst Matrix) { p.axpy(dst.Data, x.Data, 0.3) }},

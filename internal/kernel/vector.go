@@ -12,6 +12,17 @@ func elementwise(dst Matrix, inputs ...Matrix) bool {
 	return !dst.empty()
 }
 
+// vectorwise is elementwise for vectors, which are often too short to pay for a matrix's checks.
+func vectorwise(dst, a, b []float32) bool {
+	if len(a) != len(dst) || len(b) != len(dst) {
+		panic("kernel: the vectors differ in length")
+	}
+	raceRead(vector(a))
+	raceRead(vector(b))
+	raceWrite(vector(dst))
+	return len(dst) > 0
+}
+
 // Softmax writes softmax(scale*row) for each row of src. The scale is positive.
 func Softmax(dst, src Matrix, scale float32) {
 	if elementwise(dst, src) {
@@ -61,28 +72,35 @@ func GELUBack(dst, src, grad Matrix) {
 
 // Add writes a[i] + b[i].
 func Add(dst, a, b []float32) {
-	if elementwise(vector(dst), vector(a), vector(b)) {
+	if vectorwise(dst, a, b) {
 		active.add(dst, a, b)
+	}
+}
+
+// Sub writes a[i] - b[i].
+func Sub(dst, a, b []float32) {
+	if vectorwise(dst, a, b) {
+		active.sub(dst, a, b)
 	}
 }
 
 // Mul writes a[i] * b[i].
 func Mul(dst, a, b []float32) {
-	if elementwise(vector(dst), vector(a), vector(b)) {
+	if vectorwise(dst, a, b) {
 		active.mul(dst, a, b)
 	}
 }
 
 // Scale writes a * x[i].
 func Scale(dst, x []float32, a float32) {
-	if elementwise(vector(dst), vector(x)) {
+	if vectorwise(dst, x, x) {
 		active.scale(dst, x, a)
 	}
 }
 
 // Axpy adds a * x[i] to dst[i].
 func Axpy(dst, x []float32, a float32) {
-	if elementwise(vector(dst), vector(x)) {
+	if vectorwise(dst, x, x) {
 		active.axpy(dst, x, a)
 	}
 }

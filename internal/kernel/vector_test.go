@@ -94,6 +94,7 @@ var rowFunctions = []struct {
 		func(x, y, _ []float32, j int) float64 { return float64(y[j]) * slope64(tanhGELU64, float64(x[j])) }},
 	{"Max", 0, rowByRow(Max), func(x, y, _ []float32, j int) float64 { return float64(max(x[j], y[j])) }},
 	{"Add", 0, rowByRow(Add), func(x, y, _ []float32, j int) float64 { return float64(x[j] + y[j]) }},
+	{"Sub", 0, rowByRow(Sub), func(x, y, _ []float32, j int) float64 { return float64(x[j] - y[j]) }},
 	{"Mul", 0, rowByRow(Mul), func(x, y, _ []float32, j int) float64 { return float64(x[j] * y[j]) }},
 	{"Scale", 0,
 		rowByRow(func(dst, x, _ []float32) { Scale(dst, x, testScale) }),

@@ -30,6 +30,7 @@ func (file *file) vectorRoutines(t target) {
 		{"swishBack(dst, src, grad Matrix, a, b float32)", swishBack},
 		{"larger(dst, a, b []float32)", larger},
 		{"add(dst, a, b []float32)", func(f *function) { combine(f, add) }},
+		{"sub(dst, a, b []float32)", func(f *function) { combine(f, sub) }},
 		{"mul(dst, a, b []float32)", func(f *function) { combine(f, mul) }},
 		{"scale(dst, x []float32, a float32)", func(f *function) { scale(f, mul) }},
 		{"axpy(dst, x []float32, a float32)", func(f *function) { scale(f, mulAdd) }},
