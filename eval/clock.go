@@ -17,7 +17,7 @@ type Progress struct {
 // A stage is some work as the clock knows it: by a kind, within which every image takes about as long, and a title.
 type stage struct{ kind, title string }
 
-const checks = "check"
+const checks, moderating = "check", "moderate"
 
 func checking(what string) stage { return stage{checks, "checking " + what} }
 
@@ -73,10 +73,10 @@ func (c *clock) tick(s stage, took time.Duration) {
 	c.show(s.title)
 }
 
-// fitted shows how far a fit has come.
-func (c *clock) fitted(done, total int) {
+// aside shows how far some work has come that isn't part of the plan.
+func (c *clock) aside(stage string, done, total int) {
 	if c.report != nil {
-		c.report(Progress{Stage: "fitting", Done: done, Total: total})
+		c.report(Progress{Stage: stage, Done: done, Total: total})
 	}
 }
 

@@ -438,7 +438,7 @@ func TestResultsSurviveTheirFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(eval.Results{}, "Examples")); diff != "" || len(got.Guards[0].Harmless) != 5 {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(eval.Results{}, "Examples")); diff != "" || len(got.Guards[0].Harmless) != 8 {
 		t.Errorf("%d harmless changes: %s", len(got.Guards[0].Harmless), diff)
 	}
 }

@@ -10,9 +10,9 @@ import (
 // examples shows one success of each attack.
 func (r *run) examples() (examples []Example, _ error) {
 	for i, t := range r.trials {
-		if fooled := t.fooled(); len(fooled) > 0 {
+		if fooled := t.fooled(); len(fooled) > 0 && r.Examples {
 			// The choice moves on with each attack, so that the examples differ, and owes nothing to the verdict.
-			example, err := r.example(t.Name, fooled[i%len(fooled)])
+			example, err := r.example(t.title(), fooled[i%len(fooled)])
 			if err != nil {
 				return nil, err
 			}
@@ -35,7 +35,7 @@ func (r *run) example(name string, a attempt) (Example, error) {
 		return Example{}, err
 	}
 	flagged := r.flags(r.guards[0], a.attacked, r.rates[0])
-	return Example{name, a.clean.path, info.ClassName(a.clean.label), info.ClassName(a.answer), flagged,
+	return Example{name, r.shown(a.clean), info.ClassName(a.clean.label), info.ClassName(a.answer), flagged,
 		clean.Round(), attacked.Round(), change(clean, attacked)}, nil
 }
 

@@ -3,6 +3,7 @@ package eval
 import (
 	"errors"
 	"image"
+	"path/filepath"
 )
 
 // A Fitting gives a guard that learns the images that are set aside for it.
@@ -12,10 +13,14 @@ type Fitting struct{ run *run }
 func (f *Fitting) Seed() uint64 { return f.run.Seed }
 
 // Progress reports how far a long fit has come.
-func (f *Fitting) Progress(_ string, done, total int) {
-	if total > 0 {
-		f.run.clock.fitted(done, total)
+func (f *Fitting) Progress(stage string, done, total int) { f.run.clock.aside(stage, done, total) }
+
+// Work returns a folder in which a long fit may keep its own work, or nothing if the run has none.
+func (f *Fitting) Work() string {
+	if f.run.store.roots == nil {
+		return ""
 	}
+	return filepath.Join(f.run.store.roots[0], "fits")
 }
 
 // Clean returns the clean images.

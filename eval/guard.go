@@ -182,7 +182,7 @@ func (r *run) deploy(g *guard) (*detect.Guard, key, error) {
 	if err := calibration.Write(&stored); err != nil {
 		return nil, "", err
 	}
-	deployed, err := detect.New(g.Config, calibration, detect.Options{FPR: r.rates[0]})
+	deployed, err := detect.New(g.Config, calibration, detect.Options{FPR: r.rates[0], Policy: r.Policy})
 	return deployed, keyOf(g.id, r.rates[0], stored.String()), err
 }
 

@@ -15,10 +15,13 @@ type harmlessChange struct {
 }
 
 var harmlessChanges = []harmlessChange{
+	{"JPEG quality 90", damage.JPEG(90)},
+	{"JPEG quality 75", damage.JPEG(75)},
 	{"JPEG quality 30", damage.JPEG(30)},
 	{"blur to a third of the size", damage.Blur(1.0 / 3)},
 	{"noise of σ = 8/255", damage.Noise(8.0/255, 0)},
 	{"a quarter of the light, with noise of σ = 2/255", damage.Tone(0.25, 1).Then(damage.Noise(2.0/255, 0))},
+	{"sharpening and stronger colours", damage.Sharpen(1).Then(damage.Saturate(1.4))},
 	{"shrinking to 96 pixels", damage.Shrink(96)},
 }
 

@@ -20,7 +20,10 @@ func (r *run) results() (*Results, error) {
 			Release: release(), Model: info.ID, Precision: info.Precision.String(), Hooks: info.Hooks, Preprocess: info.Preprocess,
 			At: r.At.String(), Seed: r.Seed, Sizes: r.Sizes, About: r.About,
 		},
-		Images:  Images{len(r.Images) + len(r.Reference), r.copies, paths(r.fit), paths(r.calibration), paths(r.test)},
+		Images: Images{
+			Found: len(r.Images) + len(r.Reference), Copies: r.copies, Wanted: r.wanted(),
+			Fit: mapped(r.fit, r.shown), Calibration: mapped(r.calibration, r.shown), Test: mapped(r.test, r.shown),
+		},
 		Attacks: mapped(r.trials, r.measureAttack),
 	}
 	if known := those(r.test, picture.hasLabel); len(known) > 0 {
@@ -37,13 +40,10 @@ func (r *run) results() (*Results, error) {
 	}
 	out.Defences = mapped(r.Defences, func(d Defence) DefenceResult { return r.measureDefence(d, clean) })
 	r.findWorst(out)
+	out.Policy = r.measurePolicy()
 	out.Notes = r.notes(out)
 	out.Examples, err = r.examples()
 	return out, err
-}
-
-func paths(pictures []picture) []string {
-	return mapped(pictures, func(p picture) string { return p.path })
 }
 
 // right returns the share of pictures for which a stored label is the true one.
@@ -66,7 +66,8 @@ func (r *run) flagged(g *guard, pictures []picture) []Share {
 func (r *run) measureAttack(t *trial) AttackResult {
 	fooled := count(t.attempts, attempt.fooled)
 	out := AttackResult{
-		Name: t.Name, Settings: cmp.Or(attack.Identity(t.method), fmt.Sprintf("%T", t.method)), Sweep: t.Sweep,
+		Name: t.Name, Title: t.title(), Sweep: t.Sweep, Saved: t.Saved, Unseen: t.Unseen,
+		Settings:  cmp.Or(attack.Identity(t.method), fmt.Sprintf("%T", t.method)),
 		Fooled:    fooled,
 		Accuracy:  shareOf(fooled.Of-fooled.Count+t.onTarget, fooled.Of+t.wrong+t.onTarget),
 		Faults:    count(t.attempts, func(a attempt) bool { return a.fault }).Count,
@@ -98,7 +99,9 @@ func (r *run) measureGuard(g *guard, out *Results) (err error) {
 	if err := r.calibrate(g); err != nil {
 		return err
 	}
-	result := GuardResult{Name: g.Name, Rule: g.rule.String(), FalseAlarms: r.flagged(g, r.test), Detectors: g.settings()}
+	result := GuardResult{
+		Name: g.Name, Rule: g.rule.String(), Detectors: g.settings(), Deployed: g.Calibration != nil, FalseAlarms: r.flagged(g, r.honest),
+	}
 	for _, change := range harmlessChanges {
 		if changed := r.changed(change, r.harmless()); len(changed) > 0 {
 			result.Harmless = append(result.Harmless, Harmless{change.name, r.flagged(g, changed)[0]})
@@ -117,7 +120,7 @@ func (r *run) measureDetection(g *guard, t *trial) Detection {
 	d.Through = mapped(d.Caught, func(caught Share) Share { return shareOf(caught.Of-caught.Count, len(t.attempts)) })
 	suspicion := func(pictures []picture) []float64 { return mapped(r.rows(g, pictures), g.ranking.Suspicion) }
 	if fooled := t.fooled(); len(fooled) > 0 {
-		d.Curve = newCurve(suspicion(r.test), suspicion(mapped(fooled, attempt.before)), suspicion(t.successes()))
+		d.Curve = newCurve(suspicion(r.honest), suspicion(mapped(fooled, attempt.before)), suspicion(t.successes()))
 	}
 	return d
 }

@@ -20,6 +20,10 @@ func (r *run) notes(out *Results) []string {
 		}
 	}
 	need := detect.MinImages(detect.DefaultFPR)
+	note(r.guards[0].Calibration != nil,
+		"The guard was measured as it stands. If any test image went into its calibration, it looks better here than it is.")
+	note(r.gate != nil && len(r.gate.Labels()) > 1,
+		"An attack that ignores the guard aims for any wrong class, which may be another blocked one. A better aimed one would get in more often.")
 	note(!slices.Contains(r.rates, detect.DefaultFPR),
 		"Figures are at %s false alarms, not 1%%: a 1%% threshold needs %d calibration images, apart from those that test it, and this run had %d.",
 		percent(r.rates[0]), need, r.thresholdImages(r.Guards...))
@@ -39,9 +43,9 @@ func (r *run) notes(out *Results) []string {
 	few := count(out.Attacks, func(a AttackResult) bool { return a.Fooled.Count < fewSuccesses })
 	note(few.Count > 0, "%d of the %d attacks fooled the model fewer than %d times, so their rates of detection are rough: see the intervals.", few.Count, few.Of, fewSuccesses)
 	for i, a := range out.Attacks {
-		note(a.Faults > 0, "%s had no usable gradient on %d of %d images. That is a fault of the attack, and no sign of a robust model.", a.Name, a.Faults, a.Fooled.Of)
+		note(a.Faults > 0, "%s had no usable gradient on %d of %d images. That is a fault of the attack, and no sign of a robust model.", a.Title, a.Faults, a.Fooled.Of)
 		if _, blind := r.trials[i].Method.(attack.Square); blind {
-			note(r.beatsGradients(out, a), "%s, which uses no gradient, beat every iterated gradient attack of its budget. The gradients may be masked, and those attacks too weak.", a.Name)
+			note(r.beatsGradients(out, a), "%s, which uses no gradient, beat every iterated gradient attack of its budget. The gradients may be masked, and those attacks too weak.", a.Title)
 		}
 	}
 	return notes

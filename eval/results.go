@@ -26,10 +26,13 @@ type Results struct {
 	Worst   string `json:"worst_attack"`
 	Through Share  `json:"through"`
 
+	// Policy is nil unless the suite has one. Attacks are then made on blocked images alone.
+	Policy *PolicyResult `json:"policy,omitempty"`
+
 	Guards   []GuardResult   `json:"detectors"`
 	Attacks  []AttackResult  `json:"attacks"`
 	Defences []DefenceResult `json:"defences"`
-	// Examples shows one success of each attack. It is not saved.
+	// Examples shows one success of each attack. It is empty unless the suite asks for it, and is not saved.
 	Examples []Example `json:"-"`
 }
 
@@ -46,10 +49,12 @@ type Settings struct {
 	About      map[string]string `json:"about,omitempty"`
 }
 
-// Images lists the paths in each part of the split.
+// Images lists the files in each part of the split, without the folders of any absolute path.
 type Images struct {
-	Found       int      `json:"found"`
-	Copies      int      `json:"copies"`
+	Found  int `json:"found"`
+	Copies int `json:"copies"`
+	// Wanted is how many images would give figures to rely on, or zero if there were enough.
+	Wanted      int      `json:"wanted,omitempty"`
 	Fit         []string `json:"fit"`
 	Calibration []string `json:"calibration"`
 	Test        []string `json:"test"`
@@ -76,6 +81,8 @@ type GuardResult struct {
 	Name      string   `json:"name"`
 	Rule      string   `json:"rule"`
 	Detectors []string `json:"settings"`
+	// Deployed means that the guard kept the thresholds of its own calibration.
+	Deployed bool `json:"deployed,omitempty"`
 	// FalseAlarms, on clean test images, follows Rates.
 	FalseAlarms []Share    `json:"false_alarms"`
 	Harmless    []Harmless `json:"harmless"`
@@ -92,7 +99,11 @@ type Harmless struct {
 // An AttackResult is one attack against the model and each guard. Images that the model gets wrong anyway are not attacked.
 type AttackResult struct {
 	Name     string `json:"name"`
+	Title    string `json:"title"`
 	Settings string `json:"settings"`
+	// Saved and Unseen are those of [Attack].
+	Saved  bool `json:"saved,omitempty"`
+	Unseen bool `json:"unseen,omitempty"`
 	// Against names the guard that the attack knew, if any.
 	Against string  `json:"against,omitempty"`
 	Sweep   string  `json:"sweep,omitempty"`
@@ -156,6 +167,27 @@ type DefenceResult struct {
 	Restored []Share `json:"restored"`
 }
 
+// A PolicyResult is how the first guard serves a policy, beside the model alone.
+type PolicyResult struct {
+	// Block names the blocked classes, and At is the probability from which the model blocks.
+	Block []string `json:"block"`
+	At    float64  `json:"at"`
+	// Honest is the clean images of other classes that are turned away.
+	Honest Outcome `json:"honest_turned_away"`
+	// These are the blocked images that get in: as they are, under each trick, and under each of Attacks.
+	Plain   Outcome   `json:"plain_get_in"`
+	Tricks  []Outcome `json:"tricks_get_in"`
+	Attacks []Outcome `json:"attacks_get_in"`
+}
+
+// An Outcome is the share of some images that meet one fate, with the model alone and with the guard.
+type Outcome struct {
+	Name  string `json:"name"`
+	Title string `json:"title"`
+	Model Share  `json:"model"`
+	Guard Share  `json:"guard"`
+}
+
 // An Example is one successful attack, and what the first guard made of it.
 type Example struct {
 	Attack, Path, Label, Answer string
@@ -164,7 +196,7 @@ type Example struct {
 	Clean, Attacked, Change image.Image
 }
 
-var resultsHeader = jsonfile.Header{Format: "vitshield eval results", Version: 1}
+var resultsHeader = jsonfile.Header{Format: "vitshield eval results", Version: 2}
 
 // Write writes the results as JSON.
 func (r *Results) Write(w io.Writer) error { return jsonfile.Write(w, r) }

@@ -10,8 +10,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vitshield/vitshield/attack"
 	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/eval/trick"
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/labels"
 	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
 )
@@ -84,6 +87,7 @@ type run struct {
 	ctx   context.Context
 	shard Shard
 	store *store
+	gate  *gate // nil without a policy
 	clock *clock
 	// fitting is the same for every guard, so that they can share what they make of it.
 	fitting Fitting
@@ -102,25 +106,16 @@ func start(ctx context.Context, s *Suite, o Options, part Shard) (_ *run, err er
 	}
 	r := &run{Suite: s, ctx: ctx, shard: part, model: keyOf(keyScheme, release(), setting.ModelIdentity(s.Model))}
 	r.answer, r.fitting = keyOf("answer", r.model), Fitting{r}
-	sizes := s.Sizes
-	if !slices.ContainsFunc(s.Guards, func(g Guard) bool { return g.Fit != nil }) {
-		sizes.Fit = 0
-	}
-	if !slices.ContainsFunc(s.Guards, needsCalibrating) {
-		sizes.Calibration = 0
-	}
-	if r.split, err = splitImages(ctx, s, sizes); err != nil {
-		return nil, err
-	}
-	if err := r.chooseRates(); err != nil {
-		return nil, err
-	}
 	r.clock = newClock(runtime.GOMAXPROCS(0), o.Progress)
-	if s.At.Heavy(r.largest) {
-		r.clock.workers = 1
-	}
-	if r.store, err = openStore(o.Work, o.Merge); err != nil {
+	r.store, err = openStore(o.Work, o.Merge)
+	if err != nil {
 		return nil, err
+	}
+	// All that can be wrong with the input shows in these steps, before any long work.
+	for _, step := range []func() error{r.openGate, r.chooseImages, r.chooseRates, r.checkLabels, r.sortByPolicy, r.checkSizes} {
+		if err := step(); err != nil {
+			return nil, err
+		}
 	}
 	for _, g := range s.Guards {
 		prepared, err := r.prepare(g)
@@ -130,6 +125,45 @@ func start(ctx context.Context, s *Suite, o Options, part Shard) (_ *run, err er
 		r.guards = append(r.guards, prepared)
 	}
 	return r, nil
+}
+
+func (r *run) chooseImages() error {
+	sizes := r.Sizes
+	if !slices.ContainsFunc(r.Guards, func(g Guard) bool { return g.Fit != nil }) {
+		sizes.Fit = 0
+	}
+	if !slices.ContainsFunc(r.Guards, needsCalibrating) {
+		sizes.Calibration = 0
+	}
+	if err := r.splitImages(sizes); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(slices.Concat(r.test, r.fit), func(p picture) bool { return r.At.Heavy(p.area) }) {
+		r.clock.workers = 1
+	}
+	return nil
+}
+
+// checkLabels stops a run in which the model would seem wrong already, and so be safe from every attack.
+func (r *run) checkLabels() error {
+	known := upTo(those(slices.Concat(r.test, r.calibration), picture.hasLabel), labels.Enough)
+	if err := r.judge(aside("checking the labels"), known, nil, nil); err != nil {
+		return err
+	}
+	pair := func(p picture) labels.Pair { return labels.Pair{Label: p.label, Answer: r.label(p, r.answer)} }
+	return labels.Diagnose(r.Model.Info(), mapped(known, pair))
+}
+
+// checkSizes names the images that are too large for the attacks that would be made on them.
+func (r *run) checkSizes() error {
+	var errs []error
+	for i, p := range r.victims {
+		taken := slices.ContainsFunc(r.Attacks, func(a Attack) bool { return i < len(first(r.victims, a.Images)) })
+		if taken && r.At == attack.AtFile && p.area > attack.MaxFilePixels {
+			errs = append(errs, fmt.Errorf("%s has over %d pixels, too many to attack: shrink it, or use --at input", p.path, attack.MaxFilePixels))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func needsCalibrating(g Guard) bool { return g.Calibration == nil }
@@ -169,9 +203,12 @@ func (r *run) work() error {
 	calibration, test, harmless := r.shard.of(r.calibration), r.shard.of(r.test), r.shard.of(r.harmless())
 	r.clock.plan(checks, len(calibration)+len(test)+len(harmlessChanges)*len(harmless), 0)
 	for _, a := range r.Attacks {
-		images := r.shard.part(len(first(r.test, cmp.Or(a.Successes, a.Images))))
+		images := r.shard.part(len(first(r.victims, cmp.Or(a.Successes, a.Images))))
 		r.clock.plan(checks, images, 0)
 		r.clock.plan(attacking(a), images, passes(a))
+	}
+	if r.gate != nil {
+		r.clock.plan(moderating, r.shard.part(len(r.test)+len(trick.All())*len(upTo(r.victims, r.Sizes.Tricked))), 10)
 	}
 	uncalibrated := those(r.guards, func(g *guard) bool { return needsCalibrating(g.Guard) })
 	if err := r.judge(stage{checks, "calibrating"}, calibration, uncalibrated, nil); err != nil {
@@ -192,11 +229,11 @@ func (r *run) work() error {
 		}
 		r.trials = append(r.trials, t)
 	}
-	return nil
+	return r.moderate()
 }
 
 // harmless returns the test images that harmless changes are made to.
-func (r *run) harmless() []picture { return upTo(r.test, r.Sizes.Harmless) }
+func (r *run) harmless() []picture { return upTo(r.honest, r.Sizes.Harmless) }
 
 func (r *run) changed(c harmlessChange, clean []picture) []picture {
 	return mapped(clean, func(p picture) picture { return c.of(p, r.Seed) })

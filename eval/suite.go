@@ -27,11 +27,16 @@ type Suite struct {
 	// FPR is the rate of false alarms to report first. Zero means 1%, or 5% if the images are too few for that.
 	FPR float64
 
+	// Policy, unless it is zero, has the first guard measured as a moderation service: see [PolicyResult].
+	Policy detect.Policy
+
 	// Guards lists what to measure. The first is the one that the summary and the retries are about.
 	Guards   []Guard
 	Attacks  []Attack
 	Defences []Defence
 
+	// Examples puts one success of each attack in the results, and so some of the images in the report.
+	Examples bool
 	// About holds settings that only the caller knows, such as the model's name, for the report.
 	About map[string]string
 }
@@ -80,6 +85,8 @@ type Sizes struct {
 	Timed    int `json:"timed"`
 	// Recovered counts each attack's successes for which the first guard's recovered label is checked.
 	Recovered int `json:"recovered"`
+	// Tricked counts the blocked test images that each trick disguises, under a policy.
+	Tricked int `json:"tricked,omitempty"`
 }
 
 // A Guard is one detector, or several under a rule, which the evaluation calibrates as a whole.
@@ -100,7 +107,11 @@ type Guard struct {
 
 // An Attack is one row of the report.
 type Attack struct {
-	Name string
+	// Title, if set, is shown in place of the name.
+	Name, Title string
+	// Saved means that the image is compressed or touched after the attack, and Unseen that the presets learn from no attack of
+	// its kind. The report sums up each group.
+	Saved, Unseen bool
 	// Method is the attack, unless it adapts to a guard. Its images are stored under [attack.Identity], and are never reused
 	// by another run if it has none.
 	Method attack.Attack
@@ -134,7 +145,7 @@ func (s *Suite) validate() error {
 		return nn.ErrHeadless
 	case len(s.Guards) == 0:
 		return errors.New("an evaluation needs a detector")
-	case z.Calibration < 1 || z.Test < 1 || z.Fit < 0 || z.Harmless < 0 || z.Timed < 0 || z.Recovered < 0:
+	case z.Calibration < 1 || z.Test < 1 || z.Fit < 0 || z.Harmless < 0 || z.Timed < 0 || z.Recovered < 0 || z.Tricked < 0:
 		return errors.New("an evaluation needs calibration and test images, and no count can be negative")
 	case !(s.FPR >= 0 && s.FPR < 1):
 		return fmt.Errorf("the false-alarm rate is %g; it must be a share between 0 and 1", s.FPR)

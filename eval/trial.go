@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,6 +41,8 @@ func (a attempt) fooled() bool    { return a.answer != a.clean.label }
 func (a attempt) before() picture { return a.clean }
 func (a attempt) after() picture  { return a.attacked }
 
+func (a Attack) title() string { return cmp.Or(a.Title, a.Name) }
+
 // fooled returns the attempts that the model gets wrong, and successes their images.
 func (t *trial) fooled() []attempt    { return those(t.attempts, attempt.fooled) }
 func (t *trial) successes() []picture { return mapped(t.fooled(), attempt.after) }
@@ -63,7 +66,7 @@ func (r *run) try(a Attack) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.attack(t, attacking(a), r.shard.of(first(r.test, a.Images)), r.shard.part(a.Successes)); err != nil {
+	if err := r.attack(t, attacking(a), r.shard.of(first(r.victims, a.Images)), r.shard.part(a.Successes)); err != nil {
 		return nil, err
 	}
 	r.clock.expect(attacking(a), 0)
@@ -139,7 +142,7 @@ func (r *run) attempt(tape *nn.Tape, t *trial, clean picture) (a attempt, worked
 	}
 	known := r.store.facts(subject)
 	return attempt{
-		clean: clean, attacked: picture{subject, clean.path, clean.label, r.store.image(subject)},
+		clean: clean, attacked: picture{subject, clean.path, clean.area, clean.label, r.store.image(subject)},
 		answer: int(known[r.answer]), linf: known["linf"], l2: known["l2"], steps: known["steps"], fault: known["fault"] != 0,
 	}, worked, err
 }

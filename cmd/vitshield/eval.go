@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/eval/report"
 	"github.com/vitshield/vitshield/eval/spec"
+	"github.com/vitshield/vitshield/internal/eta"
 	"github.com/vitshield/vitshield/internal/outfile"
 	"github.com/vitshield/vitshield/internal/setting"
 )
@@ -21,8 +21,10 @@ import (
 type evaluation struct {
 	*app
 	out        *string
+	force      *bool
 	surrogates *[]string
 	reference  []string
+	examples   bool
 	plan       spec.Plan
 	run        eval.Options
 	shard      eval.Shard
@@ -45,9 +47,11 @@ The seed is 0 unless --seed is given.
   vitshield eval --merge part1/ --merge part2/ --out report/ my-photos/`,
 		Args: needPaths,
 	}
-	a.presetFlags(cmd)
+	a.guardFlags(cmd)
 	e := &evaluation{app: a, out: outFlag(cmd, "the `folder` for report.html and results.json"), surrogates: surrogatesFlag(cmd)}
+	e.force = forceFlag(cmd)
 	flags := cmd.Flags()
+	flags.Lookup("calibration").Usage = "measure the guard of this `file` from calibrate, as it stands"
 	flags.Lookup("preset").Usage = "measure this preset alone: short for --detector"
 	flags.Lookup("fpr").Usage = "the rate of false alarms to report first (default 1%, or 5% with too few images)"
 	for _, key := range setting.Keys(&e.plan) {
@@ -57,6 +61,7 @@ The seed is 0 unless --seed is given.
 	flags.StringVar(&e.run.Work, "work", "", "the `folder` that keeps adversarial images and scores (default work, in --out)")
 	flags.Func("shard", "do part `i/n` of the work, and write no report", e.shard.Set)
 	flags.StringArrayVar(&e.run.Merge, "merge", nil, "also read the work in this `folder`: a shard's --out or --work")
+	flags.BoolVar(&e.examples, "examples", false, "show a success of each attack, which puts some of your pictures in the report")
 	complete(cmd, "at", "file", "input")
 	complete(cmd, "attack", spec.AttackKinds()...)
 	complete(cmd, "detector", spec.DetectorKinds()...)
@@ -73,26 +78,28 @@ The seed is 0 unless --seed is given.
 
 func (e *evaluation) evaluate(ctx context.Context, paths []string) error {
 	e.run.Work = cmp.Or(e.run.Work, filepath.Join(*e.out, eval.WorkName))
-	if err := cmp.Or(outfile.CheckOutside(e.run.Work, slices.Concat(paths, e.reference)), report.CheckFolder(*e.out)); err != nil {
-		return fmt.Errorf("--out: %w", err)
+	if err := outfile.CheckOutside(e.run.Work, slices.Concat(paths, e.reference)); err != nil {
+		return err
 	}
-	builder := spec.Builder{Options: e.options, Surrogates: *e.surrogates}
+	if err := report.Prepare(*e.out, *e.force); err != nil {
+		return err
+	}
+	builder := spec.Builder{
+		Options: e.options, Surrogates: *e.surrogates, Paths: paths, Reference: e.reference, Walk: e.walkOptions(ctx, dataset.Options{}),
+	}
 	suite, err := builder.Build(ctx, e.plan)
 	if err != nil {
 		return err
 	}
-	suite.Seed, suite.About["version"] = e.seedOrZero(), version()
-	if err := suite.FindImages(paths, e.reference, e.walkOptions(ctx, dataset.Options{})); err != nil {
-		return err
-	}
-	meter := e.meter()
-	defer meter.clear()
-	e.run.Progress = meter.show
+	suite.Seed, suite.Examples, suite.About["version"] = e.seedOrZero(), e.examples, version()
+	meter := eta.New(e.stderr)
+	defer meter.Clear()
+	e.run.Progress = func(p eval.Progress) { meter.ShowLeft(plain(p.Stage), p.Done, p.Total, p.Left) }
 	if e.shard.Of > 0 {
 		if err := eval.RunShard(ctx, suite, e.run, e.shard); err != nil {
 			return err
 		}
-		meter.clear()
+		meter.Clear()
 		e.note("this shard is done. With every shard's folder at hand, run this again without --shard, and with --merge for each.")
 		return nil
 	}
@@ -100,10 +107,13 @@ func (e *evaluation) evaluate(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	meter.clear()
+	meter.Clear()
 	if err := report.Save(*e.out, r); err != nil {
 		return err
 	}
-	return e.print(evaluated{filepath.Join(*e.out, report.PageName), filepath.Join(*e.out, report.ResultsName),
-		r.Guards[0].Name, r.Rates[0], r.Accuracy, r.Guards[0].FalseAlarms[0], r.Through, r.Worst, r.Notes, report.Summary(r)})
+	return e.print(evaluated{report.Digest(*e.out, r)})
 }
+
+type evaluated struct{ report.Brief }
+
+func (e evaluated) row() string { return e.Text(plain) }

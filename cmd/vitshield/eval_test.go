@@ -1,9 +1,11 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -54,17 +56,42 @@ func TestEvalShardsMerge(t *testing.T) {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
-	if redone, _ := os.ReadDir(filepath.Join(merged, eval.WorkName)); len(redone) > 0 || len(evalResults(t, merged).Attacks) != 4 {
+	if redone, _ := filepath.Glob(filepath.Join(merged, eval.WorkName, "??")); len(redone) > 0 || len(evalResults(t, merged).Attacks) != 4 {
 		t.Errorf("the merge did work of its own in %d folders, or lacks an attack", len(redone))
 	}
 	with("--out", whole).want(0) // it may replace its own files
 }
 
-func TestEvalTakesABundle(t *testing.T) {
-	bundle, out := filepath.Join(t.TempDir(), "bundle"), t.TempDir()
-	invoke(t, append([]string{"pack", "--out", bundle}, calibratedFlags(t, "5%")...)...).want(0)
-	invoke(t, "eval", "--bundle", bundle, "--attack", "fgsm", "--out", out, "--calibrate-on", savedImages(t, testmodel.Images(19, 2)),
-		savedImages(t, testmodel.Images(2, 3))).want(0, "of 2 clean", "flagged by bundle")
+func TestEvalMeasuresADeployedGuardAsItStands(t *testing.T) {
+	bundle, flags := filepath.Join(t.TempDir(), "bundle"), calibratedFlags(t, "5%")
+	invoke(t, append([]string{"pack", "--out", bundle}, flags...)...).want(0)
+	for _, guard := range [][]string{flags, {"--bundle", bundle}} {
+		out := t.TempDir()
+		invoke(t, append([]string{"eval", "--attack", "fgsm", "--out", out, savedImages(t, testmodel.Images(2, 3))}, guard...)...).want(0, "of 2 clean")
+		if r := evalResults(t, out); len(r.Guards) != 1 || !r.Guards[0].Deployed || r.Rates[0] != 0.05 || len(r.Images.Calibration) > 0 {
+			t.Errorf("%v: measured %+v at %v, on %+v", guard, r.Guards, r.Rates, r.Images)
+		}
+	}
+}
+
+func TestEvalsReportCanBeForwarded(t *testing.T) {
+	flags, out := calibratedFlags(t, "5%"), t.TempDir()
+	rivals := []string{savedModel(t, testmodel.NewViT()), savedModel(t, testmodel.NewViT())}
+	args := append(flags, "--out", out, savedImages(t, testmodel.Images(3, 3)), "--defence", "model:name="+rivals[0],
+		"--attack", "pgd:eps=64/255,surrogate="+rivals[0], "--attack", "pgd:eps=64/255,surrogate="+rivals[1])
+	files := func(more ...string) string {
+		invoke(t, slices.Concat([]string{"eval"}, args, more)...).want(0)
+		page, errPage := os.ReadFile(filepath.Join(out, report.PageName))
+		results, errResults := os.ReadFile(filepath.Join(out, report.ResultsName))
+		noError(t, errors.Join(errPage, errResults))
+		return string(page) + string(results)
+	}
+	if text := files(); strings.Contains(text, filepath.Base(filepath.Dir(out))) || strings.Contains(text, "image/png") {
+		t.Error("the report holds an absolute path or a picture")
+	}
+	if !strings.Contains(files("--examples"), "image/png") {
+		t.Error("--examples shows no picture")
+	}
 }
 
 func TestEvalRefusals(t *testing.T) {
@@ -83,6 +110,7 @@ func TestEvalRefusals(t *testing.T) {
 		"--eps needs":              {"--attack", "cw", "--eps", "2/255"},
 		"not among the detectors":  {"--attack", "adaptive:against=lid"},
 		"--preset can't join":      {"--preset", "default", "--detector", "lid"},
+		"unicorn":                  {"--block", "unicorn"},
 		"name its file":            {"--defence", "shield"},
 		"needs a detector":         {"--detector", "none"},
 	} {

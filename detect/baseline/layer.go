@@ -31,7 +31,7 @@ func ScoreLayers(e *detect.Evidence, view detect.Restorer) (LayerScores, error) 
 	e.View(view, 0)
 	for layer := 0; layer < info.Layers && e.Tape.Err() == nil; layer++ {
 		s.Attention[layer] = detect.AttentionDistance{View: view, Layer: layer}.Score(e).Data[0]
-		if info.PrefixAt(layer) > 0 {
+		if info.HasClassToken(layer) {
 			s.CLS[layer] = detect.CLSDistance{View: view, Layer: layer}.Score(e).Data[0]
 		}
 	}

@@ -37,7 +37,7 @@ type Reference struct {
 func NewReference(ctx context.Context, m nn.Model, clean Images) (*Reference, error) {
 	r, info := &Reference{model: m, images: map[string]bool{}, byClass: map[int]nn.Tensor{}}, m.Info()
 	for layer := range info.Layers {
-		if info.PrefixAt(layer) > 0 {
+		if info.HasClassToken(layer) {
 			r.layers = append(r.layers, layer)
 		}
 	}

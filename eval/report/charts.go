@@ -38,7 +38,7 @@ func draw(all []plot.Lines) (charts []chart, _ error) {
 func rocCharts(r *eval.Results) ([]chart, error) {
 	var all []plot.Lines
 	for _, a := range r.Attacks {
-		lines := plot.Lines{Title: a.Name, X: "clean images flagged, %", Y: "successes flagged, %", High: 100}
+		lines := plot.Lines{Title: a.Title, X: "clean images flagged, %", Y: "successes flagged, %", High: 100}
 		for _, d := range a.Detection {
 			if d.Curve != nil {
 				addCurve(&lines, fmt.Sprintf("%s (%.3f)", d.Guard, d.Curve.AUC), d.Curve)
@@ -70,7 +70,7 @@ func sweepCharts(r *eval.Results) ([]chart, error) {
 			continue
 		}
 		slices.SortFunc(sweep, func(a, b eval.AttackResult) int { return cmp.Compare(a.Eps, b.Eps) })
-		lines, scale := plot.Lines{Title: first.Sweep, X: "ε, in 255ths", Y: "wrong and unflagged, %", High: 100}, 255.0
+		lines, scale := plot.Lines{Title: first.Sweep, X: "largest change to a pixel, in 255ths", Y: "wrong and unflagged, %", High: 100}, 255.0
 		if first.Norm != "linf" {
 			lines.X, scale = "ε, in L2", 1
 		}

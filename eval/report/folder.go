@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/internal/atomicfile"
 	"github.com/vitshield/vitshield/internal/jsonfile"
+	"github.com/vitshield/vitshield/internal/outfile"
 )
 
 // The files that Save writes.
@@ -20,7 +20,7 @@ const (
 	ResultsName = "results.json"
 )
 
-// Save writes the page and the results into a folder, which it makes if need be. See [CheckFolder] for what it would replace.
+// Save writes the page and the results into a folder, which it makes if need be. See [Prepare] for what it would replace.
 func Save(folder string, r *eval.Results) error {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
@@ -31,21 +31,22 @@ func Save(folder string, r *eval.Results) error {
 	return atomicfile.Write(filepath.Join(folder, PageName), func(w io.Writer) error { return Write(w, r) })
 }
 
-// CheckFolder returns an error if Save would replace a file that it didn't write.
-func CheckFolder(folder string) error {
-	if info, err := os.Stat(folder); err == nil && !info.IsDir() {
-		return fmt.Errorf("%s is not a folder", folder)
+// Prepare makes a folder for Save. It returns an error if Save couldn't write there or, without force, would replace a file
+// that it didn't write.
+func Prepare(folder string, force bool) error {
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return fmt.Errorf("the folder for the report: %w", err)
 	}
 	return errors.Join(
-		replaceable(filepath.Join(folder, ResultsName), eval.ReadResults),
-		replaceable(filepath.Join(folder, PageName), recognise))
+		outfile.Check(filepath.Join(folder, ResultsName), force, readBy(eval.ReadResults)),
+		outfile.Check(filepath.Join(folder, PageName), force, readBy(recognise)))
 }
 
-func replaceable[T any](path string, read func(io.Reader) (T, error)) error {
-	if _, err := jsonfile.OpenPath(path, read); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("won't replace %w", err)
+func readBy[T any](read func(io.Reader) (T, error)) func(path string) error {
+	return func(path string) error {
+		_, err := jsonfile.OpenPath(path, read)
+		return err
 	}
-	return nil
 }
 
 func recognise(page io.Reader) (head []byte, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/attack"
+	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/nn"
@@ -15,21 +16,27 @@ import (
 
 // A Builder turns a Plan into a suite. It opens each model once, so that detectors with the same view share its passes.
 type Builder struct {
-	// Options names the models. Its Preset or Bundle, if set, is the guard to measure.
+	// Options names the models. Its Calibration or Bundle, if set, is measured as it stands, before any other
+	// detector. Its Preset is short for one detector.
 	Options vitshield.Options
 	// Model, if set, is attacked in place of the one that Options names. It has any shield on it.
 	Model nn.Model
-	// Surrogates names the models that a preset learns transferred attacks from, such as [vitshield.DefaultSurrogates].
+	// Surrogates names the models that a preset learns transferred attacks from: see [vitshield.OpenSurrogates].
 	Surrogates []string
+
+	// Paths, if set, lead to the images, which Walk says how to read. See [eval.Suite.FindImages] for Reference.
+	Paths, Reference []string
+	Walk             dataset.Options
 
 	plan   Plan
 	opened map[string]any
+	names  map[string]string // in the report, by the text of a spec
 	// These hold what several detectors learn from the same images.
 	lessons lessons
 	fits    fits
 }
 
-// Build returns a suite that lacks only its images and seed.
+// Build returns a suite that lacks only its seed, and its images if the builder has no paths.
 func (b *Builder) Build(ctx context.Context, p Plan) (s eval.Suite, err error) {
 	if b.Options.Preset != "" && (p.Detectors != nil || b.Options.Bundle != "") {
 		return s, errors.New("--preset can't join --detector or --bundle: name the preset with --detector")
@@ -40,23 +47,31 @@ func (b *Builder) Build(ctx context.Context, p Plan) (s eval.Suite, err error) {
 			return s, err
 		}
 	}
-	packed, err := b.openGuarded(ctx)
+	s, err = b.start(ctx)
 	if err != nil {
 		return s, err
 	}
 	usual := Default(b.Model.Info())
 	switch {
-	case packed != nil:
+	case s.Guards != nil:
 		usual.Detectors = nil
 	case b.Options.Preset != "":
 		usual.Detectors = List{b.Options.Preset}
 	}
 	b.plan, b.lessons = p.or(usual), lessons{}
-	s = eval.Suite{Model: b.Model, Sizes: b.plan.sizes(), FPR: b.Options.FPR, About: b.about()}
+	s.Sizes, s.About = b.plan.sizes(), b.about()
 	s.At, err = attack.ParseAt(cmp.Or(p.At, "file"))
+	if err == nil && b.Paths != nil {
+		err = s.FindImages(b.Paths, b.Reference, b.Walk) // before any further model is downloaded
+	}
 	if err != nil {
 		return s, err
 	}
+	guards, err := each(b.plan.Detectors, b.everyLayer, func(s Spec) (eval.Guard, error) { return b.guard(ctx, s) })
+	if err != nil {
+		return s, fmt.Errorf("detector %w", err)
+	}
+	s.Guards = append(s.Guards, guards...)
 	s.Attacks, err = b.attacks(ctx, b.plan.Attacks)
 	if err != nil {
 		return s, fmt.Errorf("attack %w", err)
@@ -65,34 +80,37 @@ func (b *Builder) Build(ctx context.Context, p Plan) (s eval.Suite, err error) {
 	if err != nil {
 		return s, fmt.Errorf("defence %w", err)
 	}
-	s.Guards, err = each(b.plan.Detectors, b.everyLayer, func(s Spec) (eval.Guard, error) { return b.guard(ctx, s) })
-	if err != nil {
-		return s, fmt.Errorf("detector %w", err)
-	}
-	s.Guards = append(packed, s.Guards...)
 	return s, nil
 }
 
-// openGuarded sets the model. For a bundle it returns its guard, which the evaluation calibrates anew.
-func (b *Builder) openGuarded(ctx context.Context) (_ []eval.Guard, err error) {
-	if b.Options.Bundle == "" {
+// start opens the model. A deployed guard comes with its own, and with its rate and policy unless the options change them.
+func (b *Builder) start(ctx context.Context) (s eval.Suite, err error) {
+	if b.Options.Bundle == "" && b.Options.Calibration == "" {
 		if b.Model == nil {
 			b.Model, err = vitshield.OpenModel(ctx, b.Options)
 		}
-		return nil, err
+		return eval.Suite{Model: b.Model, FPR: b.Options.FPR, Policy: b.Options.Policy}, err
 	}
 	guard, err := vitshield.Load(ctx, b.Options)
 	if err != nil {
-		return nil, err
+		return s, err
 	}
-	b.Model = guard.Config().Model
-	return []eval.Guard{{Name: "bundle", Config: guard.Config()}}, nil
+	deployed := eval.Guard{Name: "bundle", Config: guard.Config(), Calibration: guard.Calibration()}
+	if b.Options.Bundle == "" {
+		deployed.Name = shortPath(b.Options.Calibration)
+	}
+	b.Model = deployed.Config.Model
+	return eval.Suite{Model: b.Model, FPR: guard.FPR(), Policy: guard.Policy(), Guards: []eval.Guard{deployed}}, nil
 }
 
 func (b *Builder) about() map[string]string {
-	about := map[string]string{"model": cmp.Or(b.Options.Model, b.Options.Bundle, vitshield.DefaultModel)}
-	if b.Options.Shield != "" {
-		about["shield"] = b.Options.Shield
+	o, about := b.Options, map[string]string{}
+	for key, name := range map[string]string{
+		"model": cmp.Or(o.Model, o.Bundle, vitshield.DefaultModel), "shield": o.Shield, "calibration": o.Calibration,
+	} {
+		if name != "" {
+			about[key] = shortPath(name)
+		}
 	}
 	return about
 }

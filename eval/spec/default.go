@@ -2,6 +2,9 @@ package spec
 
 import "github.com/vitshield/vitshield/nn"
 
+// unseen lists the kinds of attack that no preset learns from. APGD is one too, but is too like PGD to count.
+var unseen = []string{"low-frequency", "flow", "colour", "sparse", "frame", "warped", "sticker", "rays", "ensemble", "jpeg-pgd", "igo"}
+
 // Default returns a suite that takes about ten minutes on two cores for ViT-Tiny and a few hundred photographs. A model that
 // costs more gets fewer images, down to the fewest that still say something, and so takes longer. The sizes follow from the
 // model's shape, never from a clock, so every machine picks the same suite.
@@ -16,15 +19,25 @@ func Default(info nn.Info) Plan {
 			"difgsm:eps=8/255",
 			"cw",
 			"square:eps=8/255,steps=300",
+			"pgd:eps=2/255,jpeg=90,jpeg=75",
+			"pgd:eps=8/255,jpeg=75",
+			"pgd:eps=4/255,noise=4/255",
+			"jpeg-pgd",
+			"low-frequency:jpeg=90",
+			"flow:jpeg=90",
+			"colour:jpeg=90",
+			"sparse",
+			"frame:jpeg=90",
+			"warped:jpeg=90",
 			"adaptive:eps=1/255,eps=2/255,eps=8/255",
 		},
 		Defences:   List{"jpeg"},
 		FitAttacks: List{"fgsm", "pgd"},
 
 		Fit: new(150), Calibration: new(299), Test: scaled(200, 100), Harmless: scaled(40, 30), Timed: new(9), Recovered: new(10),
-		Images: scaled(35, 15),
+		Images: scaled(35, 15), Tricked: scaled(35, 30),
 	}
-	if info.Tokens.Prefix > 0 {
+	if info.HasClassToken(info.Layers - 1) {
 		p.Detectors = append(p.Detectors, "vitguard")
 		p.Attacks = append(p.Attacks, "patch-fool:steps=40,stop-early=true")
 	}

@@ -33,13 +33,12 @@ func DefenceKinds() []string { return defences.Names() }
 
 // Defence builds one defence of the builder's Model, which must be set.
 func (b *Builder) Defence(ctx context.Context, s Spec) (eval.Defence, error) {
-	var n naming
-	kind, err := defences.Read(s, &n)
+	kind, err := defences.Read(s, new(naming))
 	if err != nil {
 		return eval.Defence{}, err
 	}
 	d, err := kind.defence(ctx, b)
-	d.Name = n.name(s)
+	d.Name = b.name(s)
 	return d, err
 }
 

@@ -52,18 +52,18 @@ func DetectorKinds() []string { return detectors().Names() }
 var shortKeys = map[string]string{"ratio": "mask-ratio", "full": "full-recovery"}
 
 func (b *Builder) guard(ctx context.Context, s Spec) (eval.Guard, error) {
-	spelled, n := s, naming{}
+	spelled := s
 	for short, long := range shortKeys {
 		if value := s.Get(short); value != "" {
 			spelled = spelled.Without(short).With(long, value)
 		}
 	}
-	kind, err := detectors().Read(spelled, &n)
+	kind, err := detectors().Read(spelled, new(naming))
 	if err != nil {
 		return eval.Guard{}, err
 	}
 	g, err := kind.guard(ctx, b)
-	g.Name = n.name(s)
+	g.Name = b.name(s)
 	return g, err
 }
 

@@ -23,6 +23,7 @@ type Plan struct {
 	Harmless    *int `key:"harmless-images" min:"0" help:"test images to check after each harmless change (default 30 to 40)"`
 	Timed       *int `key:"timed-images" min:"0" help:"test images to time each detector on (default 9)"`
 	Recovered   *int `key:"recovered-images" min:"0" help:"successes of each attack whose recovered label is checked (default 10)"`
+	Tricked     *int `key:"tricked-images" min:"0" help:"blocked test images that each trick disguises, under a policy (default 30 to 35)"`
 
 	// These hold for an attack that sets none of its own: see [eval.Attack].
 	Images    *int `key:"attack-images" min:"0" help:"test images for each attack; 0 is all (default 15 to 35, or all with --successes)"`
@@ -44,7 +45,7 @@ func (p Plan) or(other Plan) Plan {
 	}
 	for own, others := range map[**int]*int{
 		&p.Test: other.Test, &p.Calibration: other.Calibration, &p.Fit: other.Fit, &p.Harmless: other.Harmless,
-		&p.Timed: other.Timed, &p.Recovered: other.Recovered, &p.Images: other.Images,
+		&p.Timed: other.Timed, &p.Recovered: other.Recovered, &p.Tricked: other.Tricked, &p.Images: other.Images,
 	} {
 		*own = cmp.Or(*own, others)
 	}
@@ -52,5 +53,8 @@ func (p Plan) or(other Plan) Plan {
 }
 
 func (p Plan) sizes() eval.Sizes {
-	return eval.Sizes{Fit: *p.Fit, Calibration: *p.Calibration, Test: *p.Test, Harmless: *p.Harmless, Timed: *p.Timed, Recovered: *p.Recovered}
+	return eval.Sizes{
+		Fit: *p.Fit, Calibration: *p.Calibration, Test: *p.Test,
+		Harmless: *p.Harmless, Timed: *p.Timed, Recovered: *p.Recovered, Tricked: *p.Tricked,
+	}
 }

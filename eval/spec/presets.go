@@ -88,9 +88,7 @@ func (p *preset) guard(ctx context.Context, b *Builder) (g eval.Guard, err error
 		g.Config, err = fitted.Config(models)
 		return g, err
 	}
-	surrogates, err := once(b, "surrogates", func() ([]nn.Model, error) {
-		return vitshield.OpenSurrogates(ctx, b.Options, append([]string{}, b.Surrogates...))
-	})
+	surrogates, err := once(b, "surrogates", func() ([]nn.Model, error) { return vitshield.OpenSurrogates(ctx, b.Options, b.Surrogates) })
 	learned := *p.Method.(*detect.Learned)
 	g.Settings = fmt.Sprintf("learned score of resaved attacks and disagreement over %v, recovery by %v, dissent of %v", learned.Warp, learned.Recovery, learned.Dissent)
 	if models.Witness != nil {
@@ -105,7 +103,7 @@ func (p *preset) guard(ctx context.Context, b *Builder) (g eval.Guard, err error
 			if err != nil {
 				return detect.Config{}, err
 			}
-			options := detect.CalibrateOptions{Seed: new(f.Seed()), Surrogates: surrogates, Progress: f.Progress}
+			options := detect.CalibrateOptions{Seed: new(f.Seed()), Surrogates: surrogates, Progress: f.Progress, Work: f.Work()}
 			fitted, err := unfitted.FitOn(ctx, models, batch.Of(clean), options)
 			if err != nil {
 				return detect.Config{}, err

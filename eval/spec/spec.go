@@ -3,7 +3,6 @@
 package spec
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -25,14 +24,6 @@ func Of(kind string, keysAndValues ...any) Spec {
 	}
 	return s
 }
-
-// naming is the key that every spec has.
-type naming struct {
-	As string `key:"as"`
-}
-
-// name returns a row's name in the report.
-func (n naming) name(s Spec) string { return cmp.Or(n.As, s.String()) }
 
 // A List holds the texts of specs. "none" stands for no spec, so that a list can be empty without meaning the default.
 type List []string

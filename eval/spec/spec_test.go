@@ -33,7 +33,7 @@ func Example() {
 func builder(t *testing.T) *spec.Builder {
 	o := vitshield.Options{MAE: t.TempDir(), Saliency: vitshieldtest.ModelFolder(t), Precision: nn.F32}
 	vitshieldtest.Check(t, testmodel.NewMAE().Save(o.MAE))
-	return &spec.Builder{Options: o, Model: testmodel.NewViT()}
+	return &spec.Builder{Options: o, Model: testmodel.NewViT(), Surrogates: []string{"none"}}
 }
 
 func build(t *testing.T, b *spec.Builder, p spec.Plan) eval.Suite {
@@ -142,9 +142,9 @@ func TestCountsComeFromTheSpecOrThePlan(t *testing.T) {
 	plan := spec.Plan{Attacks: spec.List{"pgd:images=5", "cw:tries=3"}, Budgets: spec.List{"1/255,2/255"}, Images: new(7), Successes: 2}
 	var got []string
 	for _, a := range build(t, builder(t), plan).Attacks {
-		got = append(got, fmt.Sprintf("%s %s %d %d %d", a.Name, a.Sweep, a.Images, a.Successes, a.Tries))
+		got = append(got, fmt.Sprintf("%s %s %d %d %d", a.Name, a.Title[len(a.Sweep):], a.Images, a.Successes, a.Tries))
 	}
-	if want := []string{"pgd:eps=1/255 pgd 5 2 10", "pgd:eps=2/255 pgd 5 2 10", "cw cw 7 2 3"}; !slices.Equal(got, want) {
+	if want := []string{"pgd:eps=1/255 , up to 1/255 5 2 10", "pgd:eps=2/255 , up to 2/255 5 2 10", "cw  7 2 3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -81,6 +81,23 @@ func (m *Meter) Show(stage string, done, total int) {
 	m.print(fmt.Sprintf("%s: %d of %d, about %s left", stage, done, total, rounded(time.Duration(left))))
 }
 
+// ShowLeft is Show for a job that has its own estimate of the time left over all its stages, or zero while it has none.
+func (m *Meter) ShowLeft(stage string, done, total int, left time.Duration) {
+	if left == 0 {
+		m.Show(stage, done, total)
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if now := m.now(); !now.Before(m.due) {
+		m.due = now.Add(nextInLog)
+		if m.terminal {
+			m.due = now.Add(nextOnTerminal)
+		}
+		m.print(fmt.Sprintf("%s: %d of %d in all, about %s left", stage, done, total, rounded(left)))
+	}
+}
+
 func rounded(left time.Duration) string {
 	if left < 90*time.Second {
 		return fmt.Sprintf("%.0f s", math.Ceil(left.Seconds()))

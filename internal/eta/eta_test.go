@@ -38,3 +38,17 @@ func TestATerminalIsLeftClean(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAJobsOwnEstimateOutlastsItsStages(t *testing.T) {
+	var log strings.Builder
+	var now time.Time
+	m := New(&log)
+	m.now = func() time.Time { return now }
+	for done, stage := range []string{"first", "second", "third"} {
+		m.ShowLeft(stage, done, 9, 5*time.Minute)
+		now = now.Add(20 * time.Second)
+	}
+	if want := "first: 0 of 9 in all, about 5 min left\nthird: 2 of 9 in all, about 5 min left\n"; log.String() != want {
+		t.Errorf("the log is %q", log.String())
+	}
+}

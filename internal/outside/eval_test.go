@@ -13,7 +13,7 @@ import (
 )
 
 func TestTheDefaultSuiteRuns(t *testing.T) {
-	builder := spec.Builder{Model: vitshieldtest.Model()}
+	builder := spec.Builder{Model: vitshieldtest.Model(), Surrogates: []string{"none"}}
 	builder.Options.Witness = vitshieldtest.ModelFolder(t)
 	builder.Options.MAE = "../testmodel/testdata/tiny/mae"
 	suite, err := builder.Build(t.Context(), spec.Plan{Fit: new(3)})

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/plotutil"
-	"gonum.org/v1/plot/vg"
 )
 
 // Lines is a chart of curves.
@@ -69,7 +68,6 @@ func (l Lines) build() (*plot.Plot, error) {
 	if xs = slices.Compact(xs); len(xs) <= fewPoints {
 		p.X.Tick.Marker = ticksAt(xs)
 	}
-	l.placeLegend(p)
 	return p, nil
 }
 
@@ -80,20 +78,3 @@ func ticksAt(values []float64) (ticks plot.ConstantTicks) {
 	return ticks
 }
 
-// placeLegend puts the legend in the corner that has the fewest points.
-func (l Lines) placeLegend(p *plot.Plot) {
-	const wide, high = 0.45, 0.33
-	var crowd [4]int // bit 0 is the top, and bit 1 the left
-	for _, s := range l.Series {
-		for _, point := range s.Points {
-			x, y := p.X.Norm(point.X), p.Y.Norm(point.Y)
-			for corner := range crowd {
-				if []float64{y, 1 - y}[corner&1] < high && []float64{1 - x, x}[corner>>1] < wide {
-					crowd[corner]++
-				}
-			}
-		}
-	}
-	corner := slices.Index(crowd[:], slices.Min(crowd[:]))
-	p.Legend.Top, p.Legend.Left, p.Legend.ThumbnailWidth = corner&1 != 0, corner>>1 != 0, 7*vg.Millimeter
-}

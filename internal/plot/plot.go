@@ -22,7 +22,7 @@ type Panel interface {
 // A Figure is rows of panels, all of one length.
 type Figure [][]Panel
 
-const panelWidth, panelHeight = 4.6 * vg.Inch, 3.3 * vg.Inch
+const panelWidth, panelHeight = 4.6 * vg.Inch, 3.7 * vg.Inch
 
 // PNG writes the figure as a PNG file.
 func (f Figure) PNG(w io.Writer) error {
@@ -46,11 +46,20 @@ func (f Figure) write(w io.Writer, canvas vg.CanvasWriterTo) error {
 			if err != nil {
 				return err
 			}
-			p.Draw(tiles.At(draw.New(canvas), x, y))
+			drawAboveLegend(p, tiles.At(draw.New(canvas), x, y))
 		}
 	}
 	_, err := canvas.WriteTo(w)
 	return err
+}
+
+// drawAboveLegend gives the legend a strip of its own, where it can't cover a curve.
+func drawAboveLegend(p *plot.Plot, c draw.Canvas) {
+	legend := p.Legend
+	legend.Left, legend.ThumbnailWidth = true, 7*vg.Millimeter
+	p.Legend = plot.NewLegend()
+	p.Draw(draw.Crop(c, 0, 0, legend.Rectangle(c).Size().Y, 0))
+	legend.Draw(c)
 }
 
 func sans(size vg.Length) font.Font {

@@ -1,0 +1,87 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vitshield/vitshield/eval"
+)
+
+// A Line is one of the few figures that a user needs.
+type Line struct {
+	Title, Figure, Detail string
+	Grade                 Grade
+}
+
+// line words a share of some things, and their fate. With too few of them, it says how many it needs.
+func line(title string, s eval.Share, grade Grade, things, fate string) Line {
+	detail := fmt.Sprintf("%d of %d %s %s", s.Count, s.Of, things, fate)
+	if s.Of < fewest {
+		return Line{title, "too few", fmt.Sprintf("%s; a percentage needs at least %d", detail, fewest), TooFew}
+	}
+	if s.High > 0 {
+		detail += " (" + interval(s) + "%)"
+	}
+	return Line{title, percent(s), detail, grade}
+}
+
+// Summary returns the lines that open the page. They are about the first detector.
+func Summary(r *eval.Results) []Line {
+	accuracy := Line{Title: "Clean accuracy", Figure: "n/a", Detail: "the images have no true labels"}
+	if r.Accuracy != nil {
+		accuracy = line(accuracy.Title, *r.Accuracy, "", "clean images", "got the right label")
+	}
+	if r.Policy != nil {
+		return append(policyLines(r), accuracy)
+	}
+	guard := r.Guards[0]
+	lines := []Line{accuracy, line("False alarms", guard.FalseAlarms[0], alarmGrade(r.Rates[0], guard.FalseAlarms[0]), "clean images",
+		fmt.Sprintf("were flagged by %s, calibrated for %s", guard.Name, rate(r.Rates[0])))}
+	if r.Through.Of == 0 {
+		return append(lines, Line{Title: "Get through", Figure: "n/a", Detail: "no image was attacked"})
+	}
+	pooled := func(title string, among func(eval.AttackResult) bool, things string) {
+		if s := missed(r, among); s.Of > 0 {
+			lines = append(lines, line(title, s, missGrade(s), things, "were not flagged"))
+		}
+	}
+	pooled("Unaware attacks", anyAttack, "attacks that fooled the model, made without knowing the guard,")
+	pooled("Re-saved attacks", isSaved, "that still fooled it after being saved as JPEG or touched")
+	pooled("Unseen attacks", isUnseen, "that fooled it, of kinds that the presets never learn from,")
+	o := worst(slices.Concat(outcomes(r, false), outcomes(r, true)))
+	return append(lines,
+		line("Worst attack", o.Guard, missGrade(o.Guard), "images", "came out wrong and unflagged"+under(o)),
+		line("Get through", r.Through, missGrade(r.Through), "images", "came out wrong and unflagged under at least one attack"))
+}
+
+func policyLines(r *eval.Results) []Line {
+	p := r.Policy
+	alone := func(o eval.Outcome) string { return fmt.Sprintf("; %d with the model alone", o.Model.Count) }
+	getIn := func(title string, o eval.Outcome, how string) Line {
+		return line(title, o.Guard, missGrade(o.Guard), "blocked images", "got in"+how).and(alone(o))
+	}
+	lines := []Line{
+		getIn("Blocked, get in", p.Plain, " as they are"),
+		line("Honest, turned away", p.Honest.Guard, honestGrade(r.Rates[0], p.Honest), "honest images", "were refused").and(alone(p.Honest)),
+	}
+	titles := []string{"Worst trick", "Worst unaware attack", "Worst knowing attack"}
+	for i, list := range [][]eval.Outcome{p.Tricks, outcomes(r, false), outcomes(r, true)} {
+		if o := worst(list); o.Guard.Of > 0 {
+			lines = append(lines, getIn(titles[i], o, under(o)))
+		}
+	}
+	return lines
+}
+
+func (l Line) and(more string) Line {
+	l.Detail += more
+	return l
+}
+
+// under names the way by which images got past the guard, if any did.
+func under(o eval.Outcome) string {
+	if o.Guard.Count == 0 {
+		return ""
+	}
+	return " under “" + o.Title + "”"
+}
