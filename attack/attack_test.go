@@ -129,9 +129,9 @@ func everyAttack(t *testing.T, steps int) map[string]Attack {
 			all[name] = named(t, surrogate, text)
 		}
 	}
-	ensemble, err := NewEnsemble(0.1, surrogate, cropping(38))
+	ensemble, err := Ensemble(surrogate, cropping(38))
 	must(t, err)
-	all["ensemble"] = ensemble
+	all["ensemble"] = Transfer{ensembleSteps(0.1), ensemble}
 	igo := all["igo"].(IGO)
 	igo.Targets = openers(testmodel.Images(8, 7))
 	all["igo"] = igo

@@ -25,21 +25,17 @@ func (n Norm) String() string {
 	return "linf"
 }
 
-// ParseNorm reads "linf" or "l2", in any case, with or without the l.
-func ParseNorm(text string) (Norm, error) {
-	switch strings.TrimPrefix(strings.ToLower(text), "l") {
+// UnmarshalText reads "linf" or "l2", in any case, with or without the l.
+func (n *Norm) UnmarshalText(text []byte) error {
+	switch strings.TrimPrefix(strings.ToLower(string(text)), "l") {
 	case "inf":
-		return LInf, nil
+		*n = LInf
 	case "2":
-		return L2, nil
+		*n = L2
+	default:
+		return fmt.Errorf("unknown norm %q: use linf or l2", text)
 	}
-	return 0, fmt.Errorf("unknown norm %q: use linf or l2", text)
-}
-
-// UnmarshalText reads what [ParseNorm] does.
-func (n *Norm) UnmarshalText(text []byte) (err error) {
-	*n, err = ParseNorm(string(text))
-	return err
+	return nil
 }
 
 // ParseBudget reads a distance in pixel units, as a fraction ("8/255") or a number ("0.03"). It refuses an L∞ distance of 1 or

@@ -10,21 +10,16 @@ import (
 	"github.com/vitshield/vitshield/nn"
 )
 
-// NewEnsemble returns a transfer attack from several surrogates at once: 20 steps with momentum and diverse inputs on
-// the mean of their logits. What fools them all is more likely to fool another model (Liu et al., 2017).
-func NewEnsemble(eps float32, surrogates ...nn.Model) (Transfer, error) {
-	m, err := Ensemble(surrogates...)
-	return Transfer{ensembleSteps(eps), m}, err
-}
-
+// ensembleSteps returns 20 steps with momentum and diverse inputs.
 func ensembleSteps(eps float32) PGD {
 	p := NewDIFGSM(eps)
 	p.Steps, p.Step, p.Momentum, p.Diversity = 20, eps/8, 1, 0.7
 	return p
 }
 
-// Ensemble returns a model whose logits are the mean of its members', for use as a surrogate. It reads an image as the
-// first member does, and shows no inner activations. In its gradient every member has the same say.
+// Ensemble returns a model whose logits are the mean of its members', for use in a [Transfer]: what fools them all is
+// more likely to fool another model (Liu et al., 2017). It reads an image as the first member does, and shows no inner
+// activations. In its gradient every member has the same say.
 func Ensemble(members ...nn.Model) (nn.Model, error) {
 	if len(members) == 0 {
 		return nil, errors.New("an ensemble needs a model")

@@ -71,7 +71,8 @@ func (g Guided) Goal() Goal { return Goal{Eps: g.Eps, Norm: g.Norm} }
 
 // Perturb implements [Attack].
 func (g Guided) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int) error {
-	if err := (PGD{Eps: g.Eps, Step: g.Step, Steps: g.Steps, Norm: g.Norm, Momentum: g.Momentum}).check(m.Info()); err != nil {
+	steps := PGD{Eps: g.Eps, Step: g.Step, Steps: g.Steps, Norm: g.Norm, Momentum: g.Momentum}
+	if err := steps.check(m.Info()); err != nil {
 		return err
 	}
 	if g.Guide == nil || g.Runs < 1 || g.Restarts < 0 {

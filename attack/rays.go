@@ -59,7 +59,7 @@ func (r RayS) search(j job) error {
 	j.steps = 0
 	for blocks, block := 1, 0; best > budget && s.canAsk(); block++ {
 		if block == blocks {
-			block, blocks = 0, max(1, 2*blocks%(1<<bitsFor(n)))
+			block, blocks = 0, min(2*blocks, n)
 		}
 		s.flip(block, blocks)
 		radius, gained := s.improve(best, budget)
@@ -72,8 +72,6 @@ func (r RayS) search(j job) error {
 	s.moveTo(min(best, budget))
 	return nil
 }
-
-func bitsFor(n int) int { return int(math.Log2(float64(n))) + 1 }
 
 // flip negates one of some equal blocks, which run through each channel in turn.
 func (s ray) flip(block, blocks int) {

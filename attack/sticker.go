@@ -38,7 +38,8 @@ type pictures struct {
 
 // NewSticker returns a square of 0.3 of the side, trained for 150 steps on some photographs, and tried in ten places.
 func NewSticker(class int, photos Photos) Sticker {
-	return Sticker{Size: 0.3, Places: 10, Steps: 150, Photos: photos, Class: class, trained: &pictures{}}
+	trained := &pictures{byName: map[string]nn.Tensor{}}
+	return Sticker{Size: 0.3, Places: 10, Steps: 150, Photos: photos, Class: class, trained: trained}
 }
 
 // Identity names the attack and all its settings.
@@ -96,9 +97,6 @@ func (s Sticker) picture(ctx context.Context, m nn.Model) (nn.Tensor, error) {
 	picture, err := s.train(t, m)
 	if err != nil {
 		return nn.Tensor{}, err
-	}
-	if s.trained.byName == nil {
-		s.trained.byName = map[string]nn.Tensor{}
 	}
 	s.trained.byName[name] = picture
 	return picture, nil

@@ -119,8 +119,8 @@ func (a *app) runCampaign(ctx context.Context, out string, paths []string, o cam
 		if err != nil {
 			return err
 		}
-		for _, problem := range unreadable {
-			a.note("will be left out: %s", plain(problem.Error()))
+		if unreadable != nil {
+			a.fail(errors.Join(errors.New("these will be left out:"), unreadable))
 		}
 	}
 	c, err := campaign.Open(out, o)

@@ -37,7 +37,8 @@ func methodFlags(cmd *cobra.Command, methods attack.Methods, at attack.At) *atta
 // choose reads the flags, and refuses what it can before any model is downloaded.
 func (f *attackFlags) choose() (*attack.Choice, error) {
 	spec := f.spec(f.method)
-	norm, _ := attack.ParseNorm(spec.Get("norm")) // linf unless it is another
+	norm := attack.LInf
+	_ = norm.UnmarshalText([]byte(spec.Get("norm"))) // Choose reports a bad one
 	if f.linf != "" && norm == attack.LInf && spec.Get("eps") == "" && f.methods.Takes(spec, "eps") {
 		spec = spec.With("eps", f.linf)
 	}
