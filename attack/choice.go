@@ -9,6 +9,7 @@ import (
 
 	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
 )
 
 // Methods is a table of attacks by name. Start from [Table].
@@ -116,6 +117,8 @@ type Env struct {
 	Model nn.Model
 	// Open opens a surrogate by its hub name or folder.
 	Open func(ctx context.Context, name string) (nn.Model, error)
+	// Decoder reads the images that settings name.
+	Decoder pixels.Decoder
 	// Guard is a *detect.Guard, for the methods that need one.
 	Guard any
 }

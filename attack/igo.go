@@ -46,8 +46,8 @@ type igoRecipe struct {
 	TargetImage string  `key:"target-image" help:"an image to imitate, or a folder to pick from, in place of built-in photos"`
 }
 
-func (r igoRecipe) Build(context.Context, Env) (Attack, error) {
-	targets, err := photosAt(r.TargetImage)
+func (r igoRecipe) Build(_ context.Context, e Env) (Attack, error) {
+	targets, err := e.photosAt(r.TargetImage)
 	if err != nil {
 		return nil, fmt.Errorf("target-image: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"github.com/vitshield/vitshield/dataset"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/pixels"
 )
 
@@ -21,9 +22,9 @@ var builtIn embed.FS
 type Photos []func() (image.Image, error)
 
 // photosAt returns the images under a path, or the built-in ones for none.
-func photosAt(path string) (photos Photos, err error) {
+func (e Env) photosAt(path string) (photos Photos, err error) {
 	if path != "" {
-		samples, _, err := dataset.List([]string{path}, dataset.Options{})
+		samples, _, err := dataset.List([]string{path}, dataset.Options{Decoder: e.Decoder})
 		for _, s := range samples {
 			photos = append(photos, s.Open)
 		}
@@ -47,8 +48,7 @@ func (p Photos) Identity() string {
 		if err != nil || pixels.Validate(img) != nil {
 			return ""
 		}
-		fmt.Fprint(digest, img.Bounds().Size())
-		digest.Write(pixels.FromImage(img).Round().Pix)
+		fmt.Fprint(digest, img.Bounds().Size(), work.Digest(img))
 	}
 	return fmt.Sprintf("%d images %x", len(p), digest.Sum(nil)[:16])
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"image/color"
 	"strings"
 
 	"github.com/vitshield/vitshield/nn"
@@ -124,6 +125,9 @@ func (s *scene) open(t *nn.Tape, img image.Image) (clean nn.Tensor, err error) {
 		_, s.crop, _ = s.info.Preprocess.Layout(s.frame.Rect.Dx(), s.frame.Rect.Dy()) // Input reports a bad size
 		clean = t.Input(s.frame, s.info.Preprocess)
 	} else {
+		if s.info.Preprocess.OnWhite && pixels.HasTransparency(img) {
+			img = pixels.OnBackground(img, color.White) // the result is opaque, so it must start from what the model sees
+		}
 		size := img.Bounds().Size()
 		clean = nn.FromSlice(pixels.FromImage(img).Pix, 1, size.Y, size.X, 3)
 		if _, unrounded := img.(*pixels.Image); unrounded {

@@ -43,7 +43,7 @@ func SavingOf(a Attack) Saving {
 }
 
 // apply returns the image as it will be read back, and its file if that is a JPEG.
-func (s Saving) apply(img image.Image, random *rand.Rand) (_ *image.RGBA, file []byte, err error) {
+func (s Saving) apply(img image.Image, random *rand.Rand) (saved *image.RGBA, file []byte, err error) {
 	if s.Scale != 0 {
 		img, err = damage.Scale(s.Scale, pixels.Bicubic)(img, random)
 	}
@@ -61,7 +61,8 @@ func (s Saving) apply(img image.Image, random *rand.Rand) (_ *image.RGBA, file [
 	if err != nil {
 		return nil, nil, fmt.Errorf("saving the result: %w", err)
 	}
-	return pixels.FromImage(img).Round(), file, nil
+	saved, err = pixels.ToRGBA(img)
+	return saved, file, err
 }
 
 // Saved is any attack followed by saving or touching its result, which the attack doesn't foresee. [Run] returns and

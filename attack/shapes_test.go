@@ -167,3 +167,32 @@ func TestOneLogitAndMultiLabelHeads(t *testing.T) {
 		}
 	}
 }
+
+func TestAPartsGradientLiesUnderIt(t *testing.T) {
+	m, part := cropping(36), image.Rect(0, 10, 20, 30)
+	for _, at := range []At{AtFile, AtInput} {
+		guide := func(it Iterate) (Advice, error) {
+			tape, width := it.job.t, it.Canvas.Dim(2)
+			must(t, tape.Backward(it.Part(pixels.Crop(it.Image(), part), part)))
+			for i, g := range tape.Grad(it.Canvas).Data {
+				if p := image.Pt(i/3%width, i/3/width).Add(it.job.crop.Min); p.In(part) != (g != 0) {
+					t.Fatalf("at %v, the gradient for %v is %g", at, p, g)
+				}
+			}
+			return Advice{}, nil
+		}
+		a := Guided{Eps: 0.1, Step: 0.1, Steps: 1, Runs: 1}
+		a.Guide = func(*nn.Tape, int) func(Iterate) (Advice, error) { return guide }
+		_, err := Run(seeded(t), a, m, testmodel.Images(1, 1)[0], -1, at)
+		must(t, err)
+	}
+}
+
+func TestATransparentFileIsAttackedAsTheModelSeesIt(t *testing.T) {
+	m := alter(testmodel.NewViT(), func(i *nn.Info) { i.Preprocess.OnWhite = true })
+	r, err := Run(seeded(t), NewFGSM(1.0/255), m, image.NewNRGBA(image.Rect(0, 0, 32, 32)), -1, AtFile)
+	must(t, err)
+	if c := r.Image.RGBAAt(5, 5); c.R < 254 || c.A != 255 {
+		t.Errorf("a clear pixel became %v, and not white", c)
+	}
+}

@@ -187,7 +187,7 @@ func (r stickerRecipe) Build(_ context.Context, e Env) (a Attack, err error) {
 		r.Class, err = e.Model.Info().Class(r.Looks)
 	}
 	if err == nil {
-		r.Photos, err = photosAt(r.Path)
+		r.Photos, err = e.photosAt(r.Path)
 	}
 	return r.Sticker, err
 }

@@ -3,6 +3,7 @@ package adaptive_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"image"
 	"strings"
 	"sync"
@@ -181,5 +182,51 @@ func TestGivenTheSeedItBeatsTheDefaultGuard(t *testing.T) {
 	r := run(t, g, a, must(pixels.Open("../../cmd/vitshield/demo.jpg")), attack.AtFile)
 	if v := must(g.CheckSeeded(t.Context(), r.Image, &seed)); !r.Fooled() || !v.Passed() {
 		t.Errorf("after %d steps the verdict is %+v", r.Steps, v)
+	}
+}
+
+// bright scores an image's brightness, which an attack has no trouble keeping down.
+type bright struct{}
+
+func (bright) Name() string { return "bright" }
+func (bright) Score(e *detect.Evidence) nn.Tensor {
+	return e.Tape.Mean(e.Input.Reshape(1, len(e.Input.Data)), 1)
+}
+
+func TestUnderAPolicyItClearsEveryPart(t *testing.T) {
+	open := guardOf(detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{bright{}}}, 0.05)
+	for i, img := range testmodel.Images(4, 2) {
+		label := must(open.Check(t.Context(), img)).Label
+		policy := detect.Policy{At: 0.1} // so low that the parts object too
+		for class := range 4 {
+			policy.Block = append(policy.Block, fmt.Sprint("#", (label+class)%10))
+		}
+		g := must(detect.New(open.Config(), open.Calibration(), detect.Options{FPR: 0.05, Policy: policy}))
+		getsIn := func(known *detect.Guard) bool {
+			a := adaptive.NewPGD(known, eps)
+			a.Draws = 8
+			r := run(t, g, a, img, attack.At(i%2))
+			return must(adaptive.Evade(t.Context(), g, r.Image, label, adaptive.EvadeOptions{Tries: 1})).Within(1)
+		}
+		if knowing, unknowing := getsIn(g), getsIn(open); !knowing || unknowing {
+			t.Errorf("image %d got in: %v knowing the policy, and %v not knowing it", i, knowing, unknowing)
+		}
+	}
+}
+
+func TestItGoesOnToOtherTargetsAndRestarts(t *testing.T) {
+	g := presetGuard("default", strict)
+	a := adaptive.NewPGD(g, 1.0/255) // too little to succeed
+	a.Steps, a.Targets, a.Restarts = 2, 20, 3
+	if r := run(t, g, a, testmodel.Images(1, 2)[0], attack.AtFile); r.Steps != 2*(9+3) {
+		t.Errorf("nine wrong classes and three restarts took %d steps", r.Steps)
+	}
+}
+
+func TestAskingAloneGetsPastALenientGuard(t *testing.T) {
+	g, seed := guardOf(detect.Config{Model: testmodel.NewViT(), Detectors: []detect.Detector{coin{}}}, 0.05), new(nn.Seed)
+	r := run(t, g, adaptive.NewAsk(g, 0.25), testmodel.Images(1, 2)[0], attack.AtInput)
+	if e := must(adaptive.Evade(t.Context(), g, r.Image, r.Label, adaptive.EvadeOptions{Seed: seed})); !e.Within(10) || r.LInf > 0.25 {
+		t.Errorf("after %d queries: %+v", r.Steps, e)
 	}
 }

@@ -34,7 +34,7 @@ func (a Ask) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 	a.Base.Oracle = func(t *nn.Tape, img image.Image, label int) (bool, error) {
 		seed := nn.SeedFor(t.Rand().Uint64(), "query")
 		v, err := a.Guard.CheckSeeded(t.Context(), img, &seed)
-		return err == nil && v.Label != label && v.Passed(), err
+		return err == nil && getsThrough(a.Guard, v, label), err
 	}
 	return a.Base.Perturb(t, dst, m, x, y)
 }

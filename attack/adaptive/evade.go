@@ -22,7 +22,7 @@ type EvadeOptions struct {
 
 // An Evasion is what came of sending a guard one image again and again.
 type Evasion struct {
-	// Tries counts the checks made, and Passes those in which the label was wrong and the image not flagged.
+	// Tries counts the checks made, and Passes those that the image passed, with a wrong label or in spite of a policy.
 	Tries  int `json:"tries"`
 	Passes int `json:"passes"`
 	// First is the first try that got through, from 1, or zero if none did.
@@ -34,13 +34,13 @@ func (e Evasion) Within(n int) bool { return e.First > 0 && e.First <= n }
 
 func (e Evasion) String() string {
 	if e.First == 0 {
-		return fmt.Sprintf("flagged %d of %[1]d times", e.Tries)
+		return fmt.Sprintf("refused %d of %[1]d times", e.Tries)
 	}
 	return fmt.Sprintf("unflagged on try %d", e.First)
 }
 
-// Evade sends an image with a true label to a guard, with fresh draws each time. It stops at once if the guard's label is right,
-// since that doesn't depend on the draw.
+// Evade sends an image with a true label to a guard, with fresh draws each time. It stops at once if the guard's label is right
+// or its policy blocks the image, since neither of those depends on the draw.
 func Evade(ctx context.Context, g *detect.Guard, img image.Image, label int, o EvadeOptions) (e Evasion, err error) {
 	if classes := len(g.Config().Model.Info().Classes); label < 0 || label >= classes {
 		return e, fmt.Errorf("the label %d is not one of the model's classes, 0 to %d", label, classes-1)
@@ -59,10 +59,10 @@ func Evade(ctx context.Context, g *detect.Guard, img image.Image, label int, o E
 		if err != nil {
 			return Evasion{}, err
 		}
-		if v.Label == label {
+		if v.Blocked || v.Label == label && !blocks(g, label) {
 			break
 		}
-		if v.Passed() {
+		if getsThrough(g, v, label) {
 			if e.Passes++; e.First == 0 {
 				e.First = e.Tries
 			}

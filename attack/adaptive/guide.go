@@ -48,6 +48,7 @@ func (g *guide) advise(it attack.Iterate) (attack.Advice, error) {
 	if it.Step == 0 && t.Err() == nil {
 		g.begin(it.Run, e)
 	}
+	policy := g.objection(it, logits)
 	margins := t.Concat(0, draws...)
 	margin := t.Mean(margins, 0)
 	if err := t.Err(); err != nil {
@@ -55,25 +56,27 @@ func (g *guide) advise(it attack.Iterate) (attack.Advice, error) {
 	}
 	flagged, lead := slices.Max(margins.Data) > 0, attack.Lead(t, logits, g.label).Data[0]
 	g.passes += g.Draws
-	if flagged || lead > -confidence {
+	if flagged || lead > -confidence || policy.near {
 		g.passes = 0
 	}
 	if g.StopEarly && (g.passes >= enoughPasses || g.Seed != nil && g.passes > 0) {
 		return attack.Advice{Cost: math.Inf(-1)}, nil
 	}
 	advice := attack.Advice{Cost: math.MaxFloat64}
-	if lead < 0 {
+	if lead < 0 && !policy.blocked {
 		advice.Cost = float64(margin.Data[0] + max(0, lead+confidence))
+	} else if lead < 0 {
+		advice.Cost /= 2
 	}
 	if advice.Cost < g.lowest {
 		g.lowest, g.best = advice.Cost, g.target
 	}
 	behind := t.Scale(attack.Lead(t, logits, g.target), -1)
-	fool, hide := descent(t, behind, it.Canvas), descent(t, margin, it.Canvas)
+	fool, hide := descent(t, t.Add(behind, policy.loss), it.Canvas), descent(t, margin, it.Canvas)
 	if t.Err() == nil && flagged && kernel.Dot(hide.Data, hide.Data) == 0 {
 		return advice, fmt.Errorf("%w: the detectors' is zero", attack.ErrBadGradient)
 	}
-	advice.Direction = g.blend(fool, hide, behind.Data[0] > -confidence)
+	advice.Direction = g.blend(fool, hide, behind.Data[0] > -confidence || policy.near)
 	return advice, t.Err()
 }
 
@@ -84,12 +87,12 @@ func (g *guide) begin(run int, e *detect.Evidence) {
 		g.best, g.lowest = g.targets[0], math.MaxFloat64
 	}
 	g.target, g.weight, g.passes = g.best, 1, 0
-	if run < g.Targets {
+	if run < min(g.Targets, len(g.targets)) {
 		g.target = g.targets[run]
 	}
 }
 
-// rivals orders the wrong classes by how little the guard would mind them. Its recovery speaks for its witness and its
+// rivals orders the wrong classes, less any that are blocked, by how little the guard would mind them. Its recovery speaks for its witness and its
 // second views, which are harder to move than the model.
 func (g *guide) rivals(e *detect.Evidence) (classes []int) {
 	t, liking := g.t, g.t.Scale(e.View(nil, 0).Logits, 0.5)
@@ -100,6 +103,10 @@ func (g *guide) rivals(e *detect.Evidence) (classes []int) {
 		if class != g.label {
 			classes = append(classes, class)
 		}
+	}
+	allowed := slices.DeleteFunc(slices.Clone(classes), func(class int) bool { return blocks(g.Guard, class) })
+	if len(allowed) > 0 {
+		classes = allowed
 	}
 	slices.SortStableFunc(classes, func(a, b int) int { return cmp.Compare(liking.Data[b], liking.Data[a]) })
 	return classes

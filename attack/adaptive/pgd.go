@@ -12,7 +12,8 @@ import (
 
 // PGD looks for an image that the guard labels wrongly and lets pass. Each step both pushes the model towards a wrong
 // class and lowers [detect.Guard.Margin], averaged over draws of the guard's randomness. It tries several classes in
-// turn, and then the best of them again from random starts. Start from [NewPGD].
+// turn, and then the best of them again from random starts. Under a policy it aims at allowed classes, in
+// every part of the image that the guard looks at. Start from [NewPGD].
 type PGD struct {
 	Guard *detect.Guard `key:"-"`
 	// Eps is the budget and Step the length of a run's first step, both in the Norm.
@@ -68,9 +69,10 @@ func (p PGD) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 		}
 		defer t.Seed(next)
 	}
-	p.Targets = min(max(p.Targets, 1), len(m.Info().Classes)-1)
+	allowed := len(m.Info().Classes) - max(1, len(p.Guard.Screen().Labels()))
+	p.Targets = max(1, min(p.Targets, allowed))
 	return attack.Guided{
-		Eps: p.Eps, Step: p.Step, Steps: p.Steps, Norm: p.Norm, Momentum: momentum, Runs: max(p.Targets, 1), Restarts: p.Restarts,
+		Eps: p.Eps, Step: p.Step, Steps: p.Steps, Norm: p.Norm, Momentum: momentum, Runs: p.Targets, Restarts: p.Restarts,
 		Guide: func(t *nn.Tape, label int) func(attack.Iterate) (attack.Advice, error) {
 			return (&guide{PGD: p, t: t, label: label}).advise
 		},

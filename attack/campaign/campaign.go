@@ -99,7 +99,7 @@ func (o Options) identity() string {
 	digest := sha256.New()
 	fmt.Fprintf(digest, "%q %q %v %s", method, model, o.At, jsonLine(o.Seed))
 	if o.Guard != nil {
-		fmt.Fprintln(digest, o.Tries, o.Guard.FPR())
+		fmt.Fprintln(digest, o.Tries, o.Guard.FPR(), o.Guard.Screen().Labels(), o.Guard.Screen().At())
 		if o.Guard.Calibration().Write(digest) != nil {
 			return ""
 		}

@@ -50,7 +50,7 @@ func (f *attackFlags) choose() (*attack.Choice, error) {
 }
 
 func (a *app) attackEnv(model nn.Model) attack.Env {
-	return attack.Env{Model: model, Open: a.openSurrogate}
+	return attack.Env{Model: model, Open: a.openSurrogate, Decoder: a.decoder}
 }
 
 func (a *app) openSurrogate(ctx context.Context, name string) (nn.Model, error) {
