@@ -23,5 +23,5 @@
 //
 // A guard flags images that were perturbed against the model by someone who didn't optimise against the guard too. An attacker
 // who does can get through, and so can one who sends an image again and again, since each check draws afresh. The rate of false
-// alarms holds for images like those that it was calibrated on. docs/detection.md has the measured figures.
+// alarms holds for images like those that it was calibrated on. docs/results/detection.md has the measured figures.
 package vitshield

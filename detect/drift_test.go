@@ -72,7 +72,7 @@ func TestDriftBoundsHoldForJointRules(t *testing.T) {
 	}
 }
 
-// A simulation of guards with 600 calibration images at 1%, asked after every 100 checks. docs/production.md has its log.
+// A simulation of guards with 600 calibration images at 1%, asked after every 100 checks. docs/results/production.md has its log.
 func TestDriftIsSoonFoundAndSeldomImagined(t *testing.T) {
 	const n, fpr, window, every = 600, 0.01, 5000, 100
 	random := rand.New(rand.NewPCG(3, 4))

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds examples/edge around an int8 ViT-Tiny, runs it, and holds it to 15 MB on disk and 40 MiB of memory.
 # usage: scripts/edge.sh OUTPUT CLEAN_PHOTOS [FLAGS for calibrate and pack, such as --fpr 5%]
+# It leaves out the witness; the flags may name one, and the limits then fail.
 # With QUICK=1 nothing is fitted, so a few photographs do.
 set -euo pipefail
 out=$(realpath "$1") photos=$(realpath "$2")
@@ -15,7 +16,7 @@ mkdir "$work/embedded"
 sed 's|^module .*|module edge|' go.mod >"$work/go.mod"
 go mod edit -C "$work" -require github.com/vitshield/vitshield@v0.0.0 -replace "github.com/vitshield/vitshield=$PWD"
 
-flags=(--model timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k --precision int8 --seed 1 "$@")
+flags=(--model timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k --precision int8 --seed 1 --witness none "$@")
 go run ./cmd/vitshield calibrate "${flags[@]}" ${QUICK:+--quick} --out "$work/calibration.json" "$photos"
 go run ./cmd/vitshield pack "${flags[@]}" --calibration "$work/calibration.json" --out "$work/embedded/bundle"
 CGO_ENABLED=0 go build -C "$work" -ldflags='-s -w' -o "$out" .

@@ -34,8 +34,13 @@ func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error)
 			key = append(key, surrogate)
 		}
 		return work.Do(p.Work, key, func() ([]Example, error) {
-			m := maker{Plan: p, source: sources[i], tape: t}
-			return m.all(lessons, i*turns, turns)
+			photo := maker{Plan: p, source: sources[i], class: cleanClass, tape: t}
+			made, err := photo.all(lessons, i*turns, turns)
+			if err != nil || !p.Attacks || i%2 == 1 {
+				return made, err
+			}
+			more, err := photo.graphic(lessons, i/2)
+			return append(made, more...), err
 		})
 	})
 	if err != nil {
@@ -49,7 +54,8 @@ func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error)
 type maker struct {
 	Plan
 	source
-	tape *nn.Tape
+	class string
+	tape  *nn.Tape
 	// label is the model's answer for the source.
 	label int
 	made  []Example
@@ -62,7 +68,7 @@ func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error)
 		return nil, err
 	}
 	m.label = answer.Label
-	if err := m.add(cleanClass, false, m.image); err != nil {
+	if err := m.add(m.class, false, m.image); err != nil {
 		return nil, err
 	}
 	for turn := first; turn < first+turns; turn++ {
@@ -72,6 +78,17 @@ func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error)
 		}
 	}
 	return m.made, nil
+}
+
+// graphic returns the examples of one turn on a graphic that is made from the source.
+func (m *maker) graphic(lessons []attackLesson, turn int) ([]Example, error) {
+	m.begin(-2)
+	img, err := drawGraphic(m.tape.Rand(), m.image)
+	if err != nil {
+		return nil, err
+	}
+	drawn := maker{Plan: m.Plan, source: source{m.name + graphicClass, img}, class: graphicClass, tape: m.tape}
+	return drawn.all(lessons, turn, 1)
 }
 
 // begin gives each turn draws of its own.
@@ -102,7 +119,7 @@ func (m *maker) addPairs(lesson attackLesson) error {
 	size, input := attacked.Bounds().Size(), m.Model.Info().Preprocess
 	for range changeTries {
 		class, change := drawChange(m.tape.Rand(), size, input)
-		changed, err := m.surviving(lesson, change, attacked)
+		changed, err := m.surviving(change, attacked)
 		if err != nil {
 			return err
 		}
@@ -119,16 +136,20 @@ func (m *maker) addPairs(lesson attackLesson) error {
 		if err := m.add(lesson.class, true, changed); err != nil {
 			return err
 		}
+		if m.class == graphicClass {
+			class = graphicClass
+		}
 		return m.add(class, false, twin)
 	}
 	return nil
 }
 
-// surviving returns the attacked image after a change, or nil if it is no longer an attack.
-func (m *maker) surviving(lesson attackLesson, change damage.Change, attacked image.Image) (image.Image, error) {
+// surviving returns the attacked image after a change, or nil if that doesn't fool the model. The faint trace of a
+// failed attack under heavy damage would teach the fit to flag the damage.
+func (m *maker) surviving(change damage.Change, attacked image.Image) (image.Image, error) {
 	changed, err := change(attacked, m.tape.Rand())
-	if err != nil || lesson.visible {
-		return changed, err
+	if err != nil {
+		return nil, err
 	}
 	answer, err := nn.Classify(m.tape, m.Model, changed)
 	if err != nil || answer.Label == m.label {

@@ -21,11 +21,11 @@ type Problem struct {
 	Positive []bool
 }
 
-// These were chosen by cross-validation on ViT-B and DeiT-Tiny. Three times more or less of any of them moves detection by a point or two.
+// These were chosen by cross-validation on ViT-B. Three times more or less of any of them moves detection by a point or two.
 const (
-	penalty = 30
+	penalty = 10
 	// ridge is added to the variances before whitening, or the directions in which nothing varies would become noise.
-	ridge = 0.01
+	ridge = 0.3
 	// kinship makes it cheaper for the classes of one side to share a weight than to have their own, so a rare class learns from the rest.
 	kinship = 1.0
 	// constant is the feature that carries the bias. It is large, so that the penalty hardly holds the bias back.

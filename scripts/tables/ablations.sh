@@ -4,7 +4,7 @@
 small_models tiny-imagenet 0.06 0.006 0.02
 pick FGSM PGD CW
 detectors=()
-for setting in masking=random masking=salient masking=non-salient ratio=0.25 ratio=0.75 full; do
+for setting in masking=random masking=salient masking=non-salient mask-ratio=0.25 mask-ratio=0.75 full-recovery; do
 	vitguard " ${setting#*=}" "layer=1,masks=1,$setting"
 done
 run ablations "${attacks[@]}" "${detectors[@]}" "${data[@]}" --calibration-images 19 --test-images 70

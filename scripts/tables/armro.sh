@@ -4,5 +4,5 @@
 small_models tiny-imagenet 0.06 0.006 0.02
 pick Patch-Fool Attention-Fool
 detectors=()
-vitguard "" layer=1,masks=1,full
+vitguard "" layer=1,masks=1,full-recovery
 run armro "${attacks[@]}" "${detectors[@]}" --defence armro:as=ARMRO "${data[@]}" --calibration-images 19 --test-images 70

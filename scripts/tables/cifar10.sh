@@ -19,7 +19,7 @@ run cifar10-rivals "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-
 # Against patches the paper repaints the whole image, and compares with ARMRO.
 pick Patch-Fool Attention-Fool
 detectors=()
-vitguard "" full,masks=1
+vitguard "" full-recovery,masks=1
 run cifar10-patches "${data[@]}" "${attacks[@]}" "${detectors[@]}" --calibration-images 99 --test-images 45 --defence armro:as=ARMRO
 
 # The paper's choice of layer, by detector I's AUC under FGSM, made on training images. It needs no threshold.

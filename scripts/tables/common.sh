@@ -1,5 +1,5 @@
-# Shared by the scripts that remake the tables of docs/vitguard.md. They resume where they stopped, and share their work.
-#   DATA       the folder of data sets (see docs/vitguard.md)
+# Shared by the scripts that remake the tables of docs/results. They resume where they stopped, and share their work.
+#   DATA       the folder of data sets (see docs/results/vitguard.md)
 #   OUT        where models, work and reports go
 #   VITSHIELD  the command, with any global flags
 set -euo pipefail

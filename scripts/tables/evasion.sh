@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
-# The table of docs/adaptive.md: evasion.sh NAME MODEL attacks each preset with full knowledge of it. Run grid.sh NAME MODEL first.
+# The table of docs/results/adaptive.md: evasion.sh NAME MODEL attacks each preset with full knowledge of it.
 . "$(dirname "$0")/common.sh"
 name=${1:?name the run} model=${2:?name the model} photos=$DATA/photos
 guards=$OUT/$name-guards
 mkdir -p "$guards"
-cp "$OUT/$name-fits/all.json" "$guards/default.json"
 calibrate() { [ -e "$guards/$1.json" ] || $VITSHIELD calibrate --model "$model" --seed 1 --preset "$1" --out "$guards/$1.json" "${@:2}"; }
+calibrate default "$photos/calibration" "$photos/native-calibration"
 calibrate strict --fit-of "$guards/default.json" "$photos/calibration" "$photos/native-calibration"
 calibrate vitguard "$photos/native-calibration"
 

@@ -1,39 +1,37 @@
 #!/usr/bin/env bash
-# The grid of docs/detection.md: grid.sh NAME MODEL [PART...] fits the default preset to a model on the calibration photographs, and
-# attacks the test photographs. The parts are those of "cells" below; grid.py prints the table.
+# The tables of docs/results/detection.md. grid.sh vitb measures the default model on photographs; grid.sh two and grid.sh ten
+# measure a ViT-Tiny with a new head of that many classes on Imagenette. Any further arguments go to "grid.py attack".
 . "$(dirname "$0")/common.sh"
-name=${1:?name the run} model=${2:?name the model} photos=$DATA/photos
-shift 2
-declare -A cells=(
-	[pgd]="pgd:eps=1/255,eps=2/255,eps=8/255,eps=16/255 fgsm:eps=4/255,eps=8/255"
-	[input]="pgd:eps=1/255,eps=2/255,eps=8/255,eps=16/255"
-	[variants]="apgd:steps=10,eps=4/255,eps=8/255 $(echo {mifgsm,difgsm,tifgsm}:eps=4/255,eps=8/255)"
-	[transfer]="sgm:eps=16/255,images=250 se:eps=16/255,images=250 tr:eps=16/255,images=250,modules=$models/imagenet-tr.safetensors"
-	[minimal]="cw deepfool"
-	[first-patch]="patch-fool:stop-early attention-fool:stop-early"
-	[patch]="patch-fool attention-fool"
-	[igo]="igo:steps=200"
-	[square]="square:steps=1000,eps=4/255,eps=8/255"
-)
-[ $# -gt 0 ] || set -- "${!cells[@]}"
+name=${1:?name the run: vitb, two or ten} run=$OUT/$1 python=${PYTHON:-python3}
+export VITSHIELD
 
-fits=$OUT/$name-fits
-if [ ! -e "$fits" ]; then
-	mkdir -p "$fits.tmp"
-	go run "$here/families" "$model" "$fits.tmp" "$photos/calibration" "$photos/native-calibration"
-	mv "$fits.tmp" "$fits"
+# link SOURCE FIRST COUNT FOLDER links some photographs of each Imagenette class. With two classes, five of them make each.
+link() {
+	local number=0 class files folder
+	for class in "$DATA/imagenette/$1"/*/; do
+		files=("$(realpath "$class")"/*) folder=$4/class-$((number++ % classes))
+		mkdir -p "$folder"
+		ln -sf "${files[@]:$2:$3}" "$folder"
+	done
+}
+
+if [ "$name" = vitb ]; then
+	model=google/vit-base-patch16-224
+	clean=("$DATA/photos/calibration" "$DATA/photos/native-calibration") test=("$DATA/photos/test" "$DATA/photos/native-test")
+else
+	[ "$name" = two ] && classes=2 || classes=10
+	link train 0 60 "$run/training"
+	link train 60 40 "$run/calibration"
+	link val 0 40 "$run/test"
+	train head "imagenette-$name" --seed 1 --model $vit_tiny "$run/training"
+	model=$models/imagenette-$name clean=("$run/calibration") test=("$run/test")
 fi
-detectors=()
-for file in "$fits"/*.json; do detectors+=(--detector "calibrated:file=$file,as=$(basename "$file" .json)"); done
 
-for part; do
-	attacks=()
-	for spec in ${cells[$part]}; do attacks+=(--attack "$spec"); done
-	case $part in
-	input) attacks+=(--at input) ;;
-	pgd) attacks+=(--harmless-images "${HARMLESS:-100}") ;;
-	transfer) train tr imagenet-tr.safetensors "$photos/native-calibration" ;;
-	esac
-	run "$name/$part" --model "$model" "${detectors[@]}" --test-images 400 --recovered-images 10 "${attacks[@]}" \
-		${SUCCESSES:+--successes $SUCCESSES} "$photos/test" "$photos/native-test"
-done
+if [ ! -e "$run/fits" ]; then
+	mkdir -p "$run/fits.tmp"
+	${FAMILIES:-go run $here/families} "$model" "$run/fits.tmp" "${clean[@]}"
+	mv "$run/fits.tmp" "$run/fits"
+fi
+$python "$here/grid.py" attack "$run" "$model" "${test[@]}" "${@:2}"
+$python "$here/outside.py" "$model" "$run/right.txt" "$run/attacks"
+$python "$here/grid.py" check "$run" "$model" "${test[@]}" --fits "$run/fits"

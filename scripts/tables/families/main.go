@@ -31,9 +31,10 @@ func main() {
 		log.Fatal("usage: families MODEL OUT_FOLDER CLEAN_IMAGES...")
 	}
 	ctx, options := context.Background(), detect.CalibrateOptions{Seed: new(uint64(1))}
-	models := detect.Models{Classifier: must(vitshield.OpenModel(ctx, vitshield.Options{Model: os.Args[1]}))}
+	preset := must(detect.PresetByName("default"))
+	models := must(vitshield.OpenModels(ctx, vitshield.Options{Model: os.Args[1]}, preset))
 	options.Surrogates = must(vitshield.OpenSurrogates(ctx, vitshield.Options{}, nil))
-	study := must(must(detect.PresetByName("default")).Study(ctx, models, dataset.Images(os.Args[3:], dataset.Options{}), options))
+	study := must(preset.Study(ctx, models, dataset.Images(os.Args[3:], dataset.Options{}), options))
 	for name, classes := range leftOut {
 		if err := must(study.Calibration(ctx, classes...)).Save(filepath.Join(os.Args[2], name+".json")); err != nil {
 			log.Fatal(err)
