@@ -69,7 +69,6 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 		}
 	}
 	b.FPR = cmp.Or(o.FPR, b.FPR)
-	source := cmp.Or(o.Calibration, o.Bundle)
 	if o.Calibration != "" {
 		b.Calibration, err = detect.OpenCalibration(o.Calibration)
 	} else if o.Bundle == "" {
@@ -79,11 +78,18 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 		return nil, err
 	}
 	preset, ok := b.Calibration.Preset()
-	if ok && o.Preset != "" && !strings.HasPrefix(preset.Name+"-", o.Preset+"-") {
-		return nil, fmt.Errorf("%s: %w: it was made for the preset %s, not %s", source, detect.ErrMismatch, preset.Name, o.Preset)
+	if ok && o.Preset != "" && !strings.HasPrefix(preset.Name+"-", strings.ToLower(o.Preset)+"-") {
+		return nil, o.blame(fmt.Errorf("%w: it was made for the preset %s, not %s", detect.ErrMismatch, preset.Name, o.Preset))
 	}
 	if o.Bundle == "" {
-		if b.Models, err = OpenModels(ctx, o, preset); err != nil {
+		if b.Models, err = OpenModels(ctx, o, detect.Preset{}); err != nil {
+			return nil, err
+		}
+		// A calibration for another model is refused before any further download.
+		if err := b.Calibration.CheckModel(b.Models); err != nil {
+			return nil, o.blame(err)
+		}
+		if b.Models, err = o.withCompanions(ctx, b.Models, preset); err != nil {
 			return nil, err
 		}
 	}
@@ -91,15 +97,21 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 	if _, err := detect.NewScreen(b.Models.Classifier, b.Policy.Or(b.Calibration.Policy())); err != nil && !o.Policy.IsZero() {
 		return nil, err // it is no fault of the calibration's
 	}
-	switch err = b.Check(); {
-	case err == nil:
-		return b, nil
-	case source != "":
-		return nil, fmt.Errorf("%s: %w", source, err)
-	case errors.Is(err, detect.ErrMismatch):
-		return nil, notCalibrated{o}
+	if err := b.Check(); err != nil {
+		return nil, o.blame(err)
 	}
-	return nil, fmt.Errorf("the built-in calibration: %w", err)
+	return b, nil
+}
+
+// blame names the calibration that an error is about.
+func (o Options) blame(err error) error {
+	if source := cmp.Or(o.Calibration, o.Bundle); source != "" {
+		return fmt.Errorf("%s: %w", source, err)
+	}
+	if errors.Is(err, detect.ErrMismatch) {
+		return notCalibrated{o}
+	}
+	return fmt.Errorf("the built-in calibration: %w", err)
 }
 
 func (o Options) readBundle(ctx context.Context) (*detect.Bundle, error) {

@@ -25,7 +25,8 @@ func TestAnotherModelNeedsItsOwnCalibration(t *testing.T) {
 	}
 }
 
-// The built-in calibrations must fit the published checkpoints, pass a photograph, and, for the default preset, flag an attack on it.
+// The built-in calibrations must fit the published checkpoints, pass a photograph, and, for the default preset, flag an attack on it
+// that was saved as JPEG.
 func TestBuiltInGuards(t *testing.T) {
 	testmodel.Real(t, vitshield.DefaultModel)
 	photo, err := pixels.Open(filepath.Join("cmd", "vitshield", "demo.jpg"))
@@ -46,7 +47,8 @@ func TestBuiltInGuards(t *testing.T) {
 				continue
 			}
 			if attacked.Image == nil {
-				attacked, err = attack.Run(nn.NewTape(t.Context()), attack.NewPGD(2.0/255), guard.Config().Model, photo, -1, attack.AtInput)
+				saved := attack.Saved{Attack: attack.NewPGD(2.0 / 255), As: attack.Saving{JPEG: 90}}
+				attacked, err = attack.Run(nn.NewTape(t.Context()), saved, guard.Config().Model, photo, -1, attack.AtInput)
 				if err != nil || !attacked.Fooled() {
 					t.Fatalf("the attack failed: %v", err)
 				}

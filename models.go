@@ -45,6 +45,11 @@ func OpenModels(ctx context.Context, o Options, p detect.Preset) (m detect.Model
 	if _, err := m.Shielded(); err != nil {
 		return m, fmt.Errorf("%s: %w", o.Shield, err)
 	}
+	return o.withCompanions(ctx, m, p)
+}
+
+// withCompanions adds the models that a preset needs besides the classifier.
+func (o Options) withCompanions(ctx context.Context, m detect.Models, p detect.Preset) (_ detect.Models, err error) {
 	if p.Needs().MAE {
 		m.MAE, err = open(ctx, o, cmp.Or(o.MAE, DefaultMAE), mae.Load)
 	}

@@ -82,11 +82,7 @@ func (b *Bundle) Check() error {
 	if !errors.Is(err, ErrUnknownMethod) {
 		return err
 	}
-	model, err := b.Models.Shielded()
-	if err != nil {
-		return err
-	}
-	return b.Calibration.binding.check(b.Calibration.binding.of(model))
+	return b.Calibration.CheckModel(b.Models)
 }
 
 // ReadBundle loads a bundle's parts. The methods are as for Open.

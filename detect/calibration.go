@@ -27,6 +27,15 @@ func (c *Calibration) Preset() (Preset, bool) {
 // Policy returns the policy that the calibration was made under, which a guard follows unless it is given another.
 func (c *Calibration) Policy() Policy { return c.policy.Or(Policy{}) }
 
+// CheckModel returns ErrMismatch unless the calibration was made for this classifier and shield.
+func (c *Calibration) CheckModel(m Models) error {
+	model, err := m.Shielded()
+	if err != nil {
+		return err
+	}
+	return c.binding.check(c.binding.of(model))
+}
+
 // For returns the calibration that serves these models. One that was made with a witness holds a second, for the best
 // guard that needs none, and that one serves if m has no witness. The name of its preset ends in "-alone".
 func (c *Calibration) For(m Models) *Calibration {

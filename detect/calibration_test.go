@@ -131,7 +131,16 @@ func TestEveryPresetShipsCalibrated(t *testing.T) {
 	for _, name := range detect.PresetNames() {
 		for _, precision := range []nn.Precision{nn.Auto, nn.Int8} {
 			cal := must(detect.BuiltIn(name, precision))
-			if preset, _ := cal.Preset(); cal.Images() < 300 || preset.NeedsFit() {
+			want := must(detect.PresetByName(name))
+			if want.NeedsFit() { // they all share one fit
+				shared, _ := must(detect.BuiltIn("default", nn.F32)).Preset()
+				witness := otherInfo{testmodel.NewViT(), func(i *nn.Info) { i.ID = shared.Method.(*detect.Learned).Witness.ID }}
+				want = must(want.WithFitFrom(shared, detect.Models{Witness: witness}))
+				if alone, _ := cal.For(detect.Models{}).Preset(); alone.Name != name+"-alone" || alone.NeedsFit() || alone.MissesResaved() {
+					t.Errorf("%s at %v has no guard for a host without the witness", name, precision)
+				}
+			}
+			if preset, _ := cal.Preset(); cal.Images() < 300 || preset.MissesResaved() || !cmp.Equal(preset, want) {
 				t.Errorf("%s at %v: %d images, settings %+v", name, precision, cal.Images(), preset)
 			}
 		}

@@ -57,3 +57,6 @@ NEVER_MET = [
 ]
 
 CELLS = [*KNOWN, *COSTLY, *TRANSFER, *NEVER_MET]
+
+# The cells of a small model with classes of its own.
+SMALL = [c.name for c in KNOWN if not c.name.startswith("input-")] + [c.name for c in NEVER_MET if c.name not in ("ensemble", "rays")]

@@ -25,6 +25,8 @@ else
 	link val 0 40 "$run/test"
 	train head "imagenette-$name" --seed 1 --model $vit_tiny "$run/training"
 	model=$models/imagenette-$name clean=("$run/calibration") test=("$run/test")
+	# Transfer needs surrogates with the same classes, and the costly cells would add little.
+	[ $# -gt 1 ] || set -- "$name" --only "$(PYTHONPATH=$here $python -c 'from cells import SMALL; print(*SMALL, sep=",")')"
 fi
 
 if [ ! -e "$run/fits" ]; then
