@@ -12,8 +12,8 @@ import (
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/internal/copies"
+	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 // A picker takes images, and passes over any that looks like one that it has taken.
@@ -55,19 +55,18 @@ func (p *picker) read(_ *nn.Tape, source Image) (c candidate, err error) {
 	if classes := len(p.Model.Info().Classes); source.Label >= classes {
 		return c, fmt.Errorf("%s: the label %d is not one of the model's %d classes", source.Path, source.Label, classes)
 	}
-	r := p.run
-	c.picture = picture{path: source.Path, label: max(source.Label, -1), open: func() (image.Image, error) { return r.decode(source) }}
+	c.path, c.label = source.Path, max(source.Label, -1)
+	c.open = func() (image.Image, error) { return p.decode(source) }
 	img, err := c.open()
 	if err != nil {
 		return c, err
 	}
-	rgba, errPixels := pixels.ToRGBA(img)
-	thumbnail, errPrint := copies.Of(img)
-	if err := cmp.Or(errPixels, errPrint); err != nil {
+	c.thumbnail, err = copies.Of(img)
+	if err != nil {
 		return c, fmt.Errorf("%s: %w", source.Path, err)
 	}
 	size := img.Bounds().Size()
-	c.key, c.area, c.thumbnail = keyOf(size, rgba.Pix), size.X*size.Y, thumbnail
+	c.key, c.area = keyOf(size, work.Digest(img)), size.X*size.Y
 	return c, nil
 }
 

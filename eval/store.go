@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -34,13 +33,8 @@ func (k key) lasts() bool { return !strings.HasPrefix(string(k), fleeting) }
 func keyOf(parts ...any) key {
 	h, prefix := sha256.New(), ""
 	for _, part := range parts {
-		switch p := part.(type) {
-		case []byte:
-			part = sha256.Sum256(p)
-		case key:
-			if !p.lasts() {
-				prefix = fleeting
-			}
+		if k, ok := part.(key); ok && !k.lasts() {
+			prefix = fleeting
 		}
 		_, _ = fmt.Fprintf(h, "%q", fmt.Sprint(part))
 	}
@@ -170,24 +164,19 @@ func (s *store) add(subject key, news facts) error {
 	if len(lasting) == 0 || !s.saves(subject) {
 		return nil
 	}
-	data, err := json.Marshal(factsFile{factsHeader, lasting})
-	if err != nil {
-		return err
-	}
-	return s.write(subject, string(keyOf(data))+".json", data)
+	return s.write(subject, string(keyOf(lasting))+".json", func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(factsFile{factsHeader, lasting})
+	})
 }
 
 func (s *store) saves(subject key) bool { return s.roots != nil && subject.lasts() }
 
-func (s *store) write(subject key, name string, data []byte) error {
+func (s *store) write(subject key, name string, fill func(io.Writer) error) error {
 	folder := subject.folder(s.roots[0])
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return err
 	}
-	return atomicfile.Write(filepath.Join(folder, name), func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
+	return atomicfile.Write(filepath.Join(folder, name), fill)
 }
 
 const imageFile = "image.png"
@@ -199,11 +188,7 @@ func (s *store) addImage(subject key, img image.Image) error {
 		s.images[subject] = img
 		return nil
 	}
-	var png bytes.Buffer
-	if err := pixels.EncodePNG(&png, img); err != nil {
-		return err
-	}
-	return s.write(subject, imageFile, png.Bytes())
+	return s.write(subject, imageFile, func(w io.Writer) error { return pixels.EncodePNG(w, img) })
 }
 
 // image returns what opens a subject's image, or nil if the store lacks it.

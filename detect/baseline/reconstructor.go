@@ -18,8 +18,6 @@ type TrainOptions struct {
 	Steps int
 	// Seed fixes the first weights, the crops and the noise.
 	Seed uint64
-	// Progress, if set, is called after each step.
-	Progress func(nn.Progress)
 }
 
 // The networks are convolutions alone, so they learn from small crops and run on whole images.
@@ -110,7 +108,7 @@ func (r *reconstructor) train(ctx context.Context, m nn.Model, clean Images, o T
 		return err
 	}
 	fit := nn.DefaultFitOptions(rate)
-	fit.Epochs, fit.Batch, fit.Seed, fit.Progress = 1, fit.Chunk, o.Seed, o.Progress
+	fit.Epochs, fit.Batch, fit.Seed = 1, fit.Chunk, o.Seed
 	return nn.Fit(ctx, &r.params, fit.Batch*cmp.Or(o.Steps, 2000), func(t *nn.Tape, items []int) nn.Tensor {
 		x, noisy := t.Empty(len(items), side, side, 3), t.Empty(len(items), side, side, 3)
 		for i := range items {

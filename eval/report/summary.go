@@ -15,12 +15,12 @@ type Line struct {
 
 // line words a share of some things, and their fate. With too few of them, it says how many it needs.
 func line(title string, s eval.Share, grade Grade, things, fate string) Line {
+	if s.Of >= fewest && s.High > 0 {
+		things += " (" + interval(s) + "%)"
+	}
 	detail := fmt.Sprintf("%d of %d %s %s", s.Count, s.Of, things, fate)
 	if s.Of < fewest {
 		return Line{title, "too few", fmt.Sprintf("%s; a percentage needs at least %d", detail, fewest), TooFew}
-	}
-	if s.High > 0 {
-		detail += " (" + interval(s) + "%)"
 	}
 	return Line{title, percent(s), detail, grade}
 }
@@ -56,13 +56,13 @@ func Summary(r *eval.Results) []Line {
 
 func policyLines(r *eval.Results) []Line {
 	p := r.Policy
-	alone := func(o eval.Outcome) string { return fmt.Sprintf("; %d with the model alone", o.Model.Count) }
+	alone := func(o eval.Outcome) string { return fmt.Sprintf(", against %d with the model alone", o.Model.Count) }
 	getIn := func(title string, o eval.Outcome, how string) Line {
-		return line(title, o.Guard, missGrade(o.Guard), "blocked images", "got in"+how).and(alone(o))
+		return line(title, o.Guard, missGrade(o.Guard), "blocked images", "got in"+how+alone(o))
 	}
 	lines := []Line{
 		getIn("Blocked, get in", p.Plain, " as they are"),
-		line("Honest, turned away", p.Honest.Guard, honestGrade(r.Rates[0], p.Honest), "honest images", "were refused").and(alone(p.Honest)),
+		line("Honest, turned away", p.Honest.Guard, honestGrade(r.Rates[0], p.Honest), "honest images", "were refused"+alone(p.Honest)),
 	}
 	titles := []string{"Worst trick", "Worst unaware attack", "Worst knowing attack"}
 	for i, list := range [][]eval.Outcome{p.Tricks, outcomes(r, false), outcomes(r, true)} {
@@ -71,11 +71,6 @@ func policyLines(r *eval.Results) []Line {
 		}
 	}
 	return lines
-}
-
-func (l Line) and(more string) Line {
-	l.Detail += more
-	return l
 }
 
 // under names the way by which images got past the guard, if any did.

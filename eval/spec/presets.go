@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/internal/batch"
+	"github.com/vitshield/vitshield/internal/setting"
 	"github.com/vitshield/vitshield/mae"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/weights/hub"
@@ -88,15 +90,20 @@ func (p *preset) guard(ctx context.Context, b *Builder) (g eval.Guard, err error
 		g.Config, err = fitted.Config(models)
 		return g, err
 	}
-	surrogates, err := once(b, "surrogates", func() ([]nn.Model, error) { return vitshield.OpenSurrogates(ctx, b.Options, b.Surrogates) })
-	learned := *p.Method.(*detect.Learned)
-	g.Settings = fmt.Sprintf("learned score of resaved attacks and disagreement over %v, recovery by %v, dissent of %v", learned.Warp, learned.Recovery, learned.Dissent)
-	if models.Witness != nil {
-		g.Settings += ", witness " + models.Witness.Info().ID
+	surrogates, err := once(b, "surrogates", func() ([]nn.Model, error) {
+		return vitshield.OpenSurrogates(ctx, b.Options, b.Surrogates)
+	})
+	if err != nil {
+		return g, err
 	}
-	for _, surrogate := range surrogates {
-		g.Settings += ", surrogate " + surrogate.Info().ID
+	settings, err := json.Marshal(unfitted)
+	g.Settings = string(settings)
+	for _, m := range append([]nn.Model{models.Witness}, surrogates...) {
+		if m != nil {
+			g.Settings += ", with " + setting.ModelIdentity(m)
+		}
 	}
+	g.Settings += fmt.Sprintf(" (%d surrogates)", len(surrogates))
 	g.Fit = func(ctx context.Context, f *eval.Fitting) (detect.Config, error) {
 		if b.fits.fitting != f { // the presets share one fit
 			clean, err := f.Clean()
