@@ -17,8 +17,8 @@ func (r *run) results() (*Results, error) {
 	out := &Results{
 		Header: resultsHeader, Rates: r.rates,
 		Settings: Settings{
-			Release: release(), Model: info.ID, Precision: info.Precision.String(), Hooks: info.Hooks, Preprocess: info.Preprocess,
-			At: r.At.String(), Seed: r.Seed, Sizes: r.Sizes, About: r.About,
+			Release: release(), Model: info.ID, Precision: info.Precision.String(), Hooks: info.Hooks,
+			Preprocess: info.Preprocess, At: r.At.String(), Seed: r.Seed, Sizes: r.Sizes, About: r.About,
 		},
 		Images: Images{
 			Found: len(r.Images) + len(r.Reference), Copies: r.copies, Wanted: r.wanted(),
@@ -100,7 +100,8 @@ func (r *run) measureGuard(g *guard, out *Results) (err error) {
 		return err
 	}
 	result := GuardResult{
-		Name: g.Name, Rule: g.rule.String(), Detectors: g.settings(), Deployed: g.Calibration != nil, FalseAlarms: r.flagged(g, r.honest),
+		Name: g.Name, Rule: g.rule.String(), Detectors: g.settings(), Deployed: g.Calibration != nil,
+		FalseAlarms: r.flagged(g, r.honest),
 	}
 	for _, change := range harmlessChanges {
 		if changed := r.changed(change, r.harmless()); len(changed) > 0 {

@@ -53,7 +53,8 @@ func (r *run) sortByPolicy() error {
 	r.victims = those(r.test, blocked)
 	r.honest = slices.DeleteFunc(slices.Clone(r.test), blocked)
 	if len(r.victims) == 0 || len(r.honest) == 0 {
-		return fmt.Errorf("a policy is measured on both blocked and other images, and the test images hold %d and %d", len(r.victims), len(r.honest))
+		return fmt.Errorf("a policy is measured on both blocked and other images, and the test images hold %d and %d",
+			len(r.victims), len(r.honest))
 	}
 	admitted := those(r.calibration, func(p picture) bool { return r.label(p, r.gate.byModel) == 1 })
 	if len(admitted) >= detect.MinImages(slices.Min(r.rates)) {

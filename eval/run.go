@@ -160,7 +160,8 @@ func (r *run) checkSizes() error {
 	for i, p := range r.victims {
 		taken := slices.ContainsFunc(r.Attacks, func(a Attack) bool { return i < len(first(r.victims, a.Images)) })
 		if taken && r.At == attack.AtFile && p.area > attack.MaxFilePixels {
-			errs = append(errs, fmt.Errorf("%s has over %d pixels, too many to attack: shrink it, or use --at input", p.path, attack.MaxFilePixels))
+			errs = append(errs, fmt.Errorf("%s has over %d pixels, too many to attack: shrink it, or use --at input",
+				p.path, attack.MaxFilePixels))
 		}
 	}
 	return errors.Join(errs...)
@@ -190,7 +191,8 @@ func (r *run) chooseRates() error {
 	}
 	if len(r.rates) == 0 || r.FPR != 0 && r.rates[0] != r.FPR || len(r.test) == 0 {
 		rate := cmp.Or(r.FPR, fallbackFPR)
-		return fmt.Errorf("too few different images: a false-alarm rate of %s needs %d to calibrate on and more to test on, and there are %d and %d (copies left out: %d)",
+		return fmt.Errorf("too few different images: a false-alarm rate of %s needs %d to calibrate on and more to test on, "+
+			"and there are %d and %d (copies left out: %d)",
 			percent(rate), detect.MinImages(rate), fewest, len(r.test), r.copies)
 	}
 	return nil

@@ -153,7 +153,8 @@ func (r *run) perturb(t *nn.Tape, method attack.Attack, clean picture, subject k
 		return err
 	}
 	result, err := attack.Run(t, method, r.Model, img, clean.label, r.At)
-	news := facts{r.answer: float64(result.AdversarialLabel), "linf": result.LInf, "l2": result.L2, "steps": float64(result.Steps)}
+	news := facts{r.answer: float64(result.AdversarialLabel),
+		"linf": result.LInf, "l2": result.L2, "steps": float64(result.Steps)}
 	switch {
 	case errors.Is(err, attack.ErrBadGradient):
 		news[r.answer], news["fault"] = float64(clean.label), 1

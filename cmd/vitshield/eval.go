@@ -55,9 +55,12 @@ The seed is 0 unless --seed is given.
 	flags.Lookup("preset").Usage = "measure this preset alone: short for --detector"
 	flags.Lookup("fpr").Usage = "the rate of false alarms to report first (default 1%, or 5% with too few images)"
 	for _, key := range setting.Keys(&e.plan) {
-		flags.Func(key.Name, key.Help, func(value string) error { return setting.Apply(spec.Of("eval", key.Name, value), &e.plan) })
+		flags.Func(key.Name, key.Help, func(value string) error {
+			return setting.Apply(spec.Of("eval", key.Name, value), &e.plan)
+		})
 	}
-	flags.StringArrayVar(&e.reference, "calibrate-on", nil, "take calibration and fitting images from this `path`, and test images alone from PATH")
+	flags.StringArrayVar(&e.reference, "calibrate-on", nil,
+		"take calibration and fitting images from this `path`, and test images alone from PATH")
 	flags.StringVar(&e.run.Work, "work", "", "the `folder` that keeps adversarial images and scores (default work, in --out)")
 	flags.Func("shard", "do part `i/n` of the work, and write no report", e.shard.Set)
 	flags.StringArrayVar(&e.run.Merge, "merge", nil, "also read the work in this `folder`: a shard's --out or --work")
@@ -85,7 +88,8 @@ func (e *evaluation) evaluate(ctx context.Context, paths []string) error {
 		return err
 	}
 	builder := spec.Builder{
-		Options: e.options, Surrogates: *e.surrogates, Paths: paths, Reference: e.reference, Walk: e.walkOptions(ctx, dataset.Options{}),
+		Options: e.options, Surrogates: *e.surrogates,
+		Paths: paths, Reference: e.reference, Walk: e.walkOptions(ctx, dataset.Options{}),
 	}
 	suite, err := builder.Build(ctx, e.plan)
 	if err != nil {

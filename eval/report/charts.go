@@ -70,7 +70,9 @@ func sweepCharts(r *eval.Results) ([]chart, error) {
 			continue
 		}
 		slices.SortFunc(sweep, func(a, b eval.AttackResult) int { return cmp.Compare(a.Eps, b.Eps) })
-		lines, scale := plot.Lines{Title: first.Sweep, X: "largest change to a pixel, in 255ths", Y: "wrong and unflagged, %", High: 100}, 255.0
+		lines := plot.Lines{Title: first.Sweep, Y: "wrong and unflagged, %", High: 100}
+		scale := 255.0
+		lines.X = "largest change to a pixel, in 255ths"
 		if first.Norm != "linf" {
 			lines.X, scale = "ε, in L2", 1
 		}

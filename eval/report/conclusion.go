@@ -56,7 +56,8 @@ func attacksSentence(r *eval.Results) string {
 	case unaware.Of == 0 && knowing.Of == 0:
 		return "No image was attacked, so this run says nothing of attackers who have the model."
 	case knowing.Of == 0:
-		return fmt.Sprintf("The best attack on the model got %s in, and one that knows the guard would do better.", counted(unaware, "images"))
+		return fmt.Sprintf("The best attack on the model got %s in, and one that knows the guard would do better.",
+			counted(unaware, "images"))
 	case unaware.Of == 0:
 		return fmt.Sprintf("An attacker who has the model and knows the guard got %s in.", counted(knowing, "images"))
 	}
@@ -65,7 +66,8 @@ func attacksSentence(r *eval.Results) string {
 }
 
 func honestSentence(p *eval.PolicyResult) string {
-	return fmt.Sprintf("The guard turned away %s, where the model alone turned away %d.", counted(p.Honest.Guard, "honest images"), p.Honest.Model.Count)
+	return fmt.Sprintf("The guard turned away %s, where the model alone turned away %d.",
+		counted(p.Honest.Guard, "honest images"), p.Honest.Model.Count)
 }
 
 func poor(g Grade) bool { return g == Fair || g == Bad }
@@ -78,23 +80,30 @@ func nextSteps(r *eval.Results) (steps []string) {
 	}
 	guard, unaware, knowing := r.Guards[0], worst(outcomes(r, false)), worst(outcomes(r, true))
 	few := slices.ContainsFunc(Summary(r), func(l Line) bool { return l.Grade == TooFew })
-	advise(r.Images.Wanted > 0, "Run this again with at least %d images like those that the model will meet. With %d, the figures are rough.",
+	advise(r.Images.Wanted > 0,
+		"Run this again with at least %d images like those that the model will meet. With %d, the figures are rough.",
 		r.Images.Wanted, r.Images.Found)
-	advise(r.Images.Wanted == 0 && few, "Raise --attack-images and --test-images: some figures rest on fewer than %d images.", fewest)
+	advise(r.Images.Wanted == 0 && few,
+		"Raise --attack-images and --test-images: some figures rest on fewer than %d images.", fewest)
 	if p := r.Policy; p != nil {
-		advise(poor(missGrade(p.Plain.Guard)), "Train the model on more blocked images, or lower --block-at: it misses some with no disguise at all.")
+		advise(poor(missGrade(p.Plain.Guard)),
+			"Train the model on more blocked images, or lower --block-at: it misses some with no disguise at all.")
 		trick := worst(p.Tricks)
 		advise(poor(missGrade(trick.Guard)), "Add disguised images to the model's training set, starting with “%s”.", trick.Title)
-		advise(poor(honestGrade(r.Rates[0], p.Honest)), "Send refused images to a person, or raise --block-at: the guard costs honest users.")
+		advise(poor(honestGrade(r.Rates[0], p.Honest)),
+			"Send refused images to a person, or raise --block-at: the guard costs honest users.")
 	}
 	alarming := func(s eval.Share) bool { return poor(alarmGrade(r.Rates[0], s)) }
-	advise(alarming(guard.FalseAlarms[0]), "Run vitshield calibrate on more images of your own: the guard flags more clean ones than it should.")
+	advise(alarming(guard.FalseAlarms[0]),
+		"Run vitshield calibrate on more images of your own: the guard flags more clean ones than it should.")
 	if i := slices.IndexFunc(guard.Harmless, func(h eval.Harmless) bool { return alarmGrade(r.Rates[0], h.FalseAlarms) == Bad }); i >= 0 {
 		advise(true, "If your users send images after %s, calibrate on such images too.", guard.Harmless[i].Change)
 	}
-	advise(poor(missGrade(unaware.Guard)), "Don't rely on the guard alone against “%s”, which got %s past it.", unaware.Title, counted(unaware.Guard, "images"))
+	advise(poor(missGrade(unaware.Guard)), "Don't rely on the guard alone against “%s”, which got %s past it.",
+		unaware.Title, counted(unaware.Guard, "images"))
 	advise(knowing.Guard.Of == 0, "Add --attack adaptive, to see what an attacker who knows the guard can do.")
-	advise(poor(missGrade(knowing.Guard)), "Keep the model, the calibration and the scores secret, and limit how often one client may try again.")
+	advise(poor(missGrade(knowing.Guard)),
+		"Keep the model, the calibration and the scores secret, and limit how often one client may try again.")
 	advise(len(steps) == 0, "Deploy this guard, and run this again whenever the model or the images change.")
 	return steps
 }

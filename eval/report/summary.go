@@ -35,8 +35,8 @@ func Summary(r *eval.Results) []Line {
 		return append(policyLines(r), accuracy)
 	}
 	guard := r.Guards[0]
-	lines := []Line{accuracy, line("False alarms", guard.FalseAlarms[0], alarmGrade(r.Rates[0], guard.FalseAlarms[0]), "clean images",
-		fmt.Sprintf("were flagged by %s, calibrated for %s", guard.Name, rate(r.Rates[0])))}
+	lines := []Line{accuracy, line("False alarms", guard.FalseAlarms[0], alarmGrade(r.Rates[0], guard.FalseAlarms[0]),
+		"clean images", fmt.Sprintf("were flagged by %s, calibrated for %s", guard.Name, rate(r.Rates[0])))}
 	if r.Through.Of == 0 {
 		return append(lines, Line{Title: "Get through", Figure: "n/a", Detail: "no image was attacked"})
 	}
@@ -62,7 +62,8 @@ func policyLines(r *eval.Results) []Line {
 	}
 	lines := []Line{
 		getIn("Blocked, get in", p.Plain, " as they are"),
-		line("Honest, turned away", p.Honest.Guard, honestGrade(r.Rates[0], p.Honest), "honest images", "were refused"+alone(p.Honest)),
+		line("Honest, turned away", p.Honest.Guard, honestGrade(r.Rates[0], p.Honest),
+			"honest images", "were refused"+alone(p.Honest)),
 	}
 	titles := []string{"Worst trick", "Worst unaware attack", "Worst knowing attack"}
 	for i, list := range [][]eval.Outcome{p.Tricks, outcomes(r, false), outcomes(r, true)} {

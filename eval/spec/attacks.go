@@ -45,7 +45,8 @@ func (b *Builder) attack(ctx context.Context, s Spec) (a eval.Attack, err error)
 	}
 	a = eval.Attack{
 		Name: b.name(s), Title: title(choice, s), Sweep: title(choice, s.Without("as", "eps")),
-		Saved: choice.Name == "jpeg-pgd" || s.Get("jpeg")+s.Get("noise")+s.Get("scale") != "", Unseen: slices.Contains(unseen, choice.Name),
+		Saved:   choice.Name == "jpeg-pgd" || s.Get("jpeg")+s.Get("noise")+s.Get("scale") != "",
+		Unseen:  slices.Contains(unseen, choice.Name),
 		Against: t.Against, Images: t.Images, Successes: t.Successes, Tries: cmp.Or(b.plan.Tries, 10),
 	}
 	env := attack.Env{Model: b.Model, Open: b.open}

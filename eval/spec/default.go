@@ -3,7 +3,9 @@ package spec
 import "github.com/vitshield/vitshield/nn"
 
 // unseen lists the kinds of attack that no preset learns from. APGD is one too, but is too like PGD to count.
-var unseen = []string{"low-frequency", "flow", "colour", "sparse", "frame", "warped", "sticker", "rays", "ensemble", "jpeg-pgd", "igo"}
+var unseen = []string{
+	"low-frequency", "flow", "colour", "sparse", "frame", "warped", "sticker", "rays", "ensemble", "jpeg-pgd", "igo",
+}
 
 // Default returns a suite that takes about ten minutes on two cores for ViT-Tiny and a few hundred photographs. A model that
 // costs more gets fewer images, down to the fewest that still say something, and so takes longer. The sizes follow from the
@@ -50,5 +52,6 @@ func cost(info nn.Info) float64 {
 	if info.Tokens.Width == 0 {
 		return 3.3
 	}
-	return pass(float64(info.Layers), float64(info.Tokens.Patches()+info.Tokens.Prefix), float64(info.Tokens.Width)) / pass(12, 197, 192)
+	tokens := float64(info.Tokens.Patches() + info.Tokens.Prefix)
+	return pass(float64(info.Layers), tokens, float64(info.Tokens.Width)) / pass(12, 197, 192)
 }

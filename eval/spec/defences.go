@@ -22,8 +22,10 @@ type defenceKind interface {
 
 var defences = setting.Table[defenceKind]{
 	{Name: "jpeg", Help: "JPEG compression", New: func() defenceKind { return &jpeg{Quality: 50} }},
-	{Name: "smoothing", Help: "randomized smoothing", New: func() defenceKind { return &smoothing{defence.DefaultSmoothing().Sigma, 100} }},
-	{Name: "shield", Help: "a shield or, with random=SEED, a random mask as dense", New: func() defenceKind { return new(shield) }},
+	{Name: "smoothing", Help: "randomized smoothing",
+		New: func() defenceKind { return &smoothing{defence.DefaultSmoothing().Sigma, 100} }},
+	{Name: "shield", Help: "a shield or, with random=SEED, a random mask as dense",
+		New: func() defenceKind { return new(shield) }},
 	{Name: "model", Help: "another model with the same classes", New: func() defenceKind { return new(rival) }},
 	{Name: "armro", Help: "masking the most attended patches", New: func() defenceKind { return new(armro) }},
 }

@@ -69,7 +69,8 @@ func (b *Builder) guard(ctx context.Context, s Spec) (eval.Guard, error) {
 
 // everyLayer spreads layer=all into a spec for each of the model's layers.
 func (b *Builder) everyLayer(s Spec) (specs []Spec) {
-	all := slices.IndexFunc(s.Settings, func(t setting.Setting) bool { return t.Key == "layer" && strings.EqualFold(t.Value, "all") })
+	all := slices.IndexFunc(s.Settings,
+		func(t setting.Setting) bool { return t.Key == "layer" && strings.EqualFold(t.Value, "all") })
 	if all < 0 {
 		return asItIs(s)
 	}

@@ -62,8 +62,8 @@ func Diagnose(info nn.Info, pairs []Pair) error {
 		return nil
 	}
 	wrong := pairs[slices.IndexFunc(pairs, func(p Pair) bool { return p.Label != p.Answer })]
-	return misfit(pairs, fmt.Sprintf("They may be meant for another model, or the images may be attacked already: one labelled %q looks like %q",
-		info.ClassName(wrong.Label), info.ClassName(wrong.Answer)))
+	return misfit(pairs, fmt.Sprintf("They may be meant for another model, or the images may be attacked already: "+
+		"one labelled %q looks like %q", info.ClassName(wrong.Label), info.ClassName(wrong.Answer)))
 }
 
 // Renumbered is Diagnose for images that may be attacked. It looks only for slips in the numbering, and not at all with two
@@ -113,8 +113,10 @@ func slips(info nn.Info) []renumbering {
 	}
 	slices.Sort(asText)
 	return []renumbering{
-		{"They seem to count from 1, and its classes count from 0: subtract 1 from each", func(label int) int { return label - 1 }},
-		{"It seems to have one more class in front, such as a background: add 1 to each", func(label int) int { return label + 1 }},
+		{"They seem to count from 1, and its classes count from 0: subtract 1 from each",
+			func(label int) int { return label - 1 }},
+		{"It seems to have one more class in front, such as a background: add 1 to each",
+			func(label int) int { return label + 1 }},
 		{
 			"It seems to have been trained on folders sorted as text (0, 1, 10, 11, 2): name its classes in that order in its config.json",
 			func(label int) int { return slices.Index(asText, strconv.Itoa(label)) },
