@@ -16,6 +16,7 @@ import (
 	"github.com/vitshield/vitshield/eval"
 	"github.com/vitshield/vitshield/eval/spec"
 	"github.com/vitshield/vitshield/internal/testmodel"
+	"github.com/vitshield/vitshield/models"
 	"github.com/vitshield/vitshield/nn"
 	"github.com/vitshield/vitshield/vitshieldtest"
 )
@@ -182,5 +183,16 @@ func TestALargerModelGetsFewerImages(t *testing.T) {
 	}
 	if resnet := spec.Default(nn.Info{Layers: 8}); strings.Contains(fmt.Sprint(resnet), "vitguard") || !strings.Contains(fmt.Sprint(resnet), "adaptive") {
 		t.Errorf("a ResNet gets %+v", resnet)
+	}
+}
+
+func TestSigmoidHeadsAreAttacked(t *testing.T) {
+	for _, name := range []string{"vit-one-logit", "vit-multi-label"} {
+		model, err := models.Load(t.Context(), testmodel.Fixture(name), nn.LoadOptions{Precision: nn.F32})
+		vitshieldtest.Check(t, err)
+		plan := spec.Plan{Attacks: spec.List{"pgd:eps=128/255"}, Detectors: spec.List{"regrid", "squeezing"}}
+		if a := run(t, &spec.Builder{Model: model}, plan, 7, eval.Options{}).Attacks[0]; a.Fooled.Count != 3 || a.Faults != 0 {
+			t.Errorf("%s: fooled on %+v, with %d faults", name, a.Fooled, a.Faults)
+		}
 	}
 }

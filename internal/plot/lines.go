@@ -77,4 +77,3 @@ func ticksAt(values []float64) (ticks plot.ConstantTicks) {
 	}
 	return ticks
 }
-
