@@ -80,6 +80,7 @@ func TestAPolicyIsMeasuredOnBlockedAndHonestImages(t *testing.T) {
 
 func TestShardsMergeUnderAPolicy(t *testing.T) {
 	s := moderated(tint{})
+	s.Sizes.Test, s.Sizes.Tricked = 4, 1
 	parts := []string{t.TempDir(), t.TempDir()}
 	for i, work := range parts {
 		if err := eval.RunShard(t.Context(), s, eval.Options{Work: work}, eval.Shard{Part: i + 1, Of: 2}); err != nil {

@@ -69,12 +69,15 @@ func TestEveryKindRuns(t *testing.T) {
 	if err != nil || calibration.Save(file) != nil {
 		t.Fatal("no calibration was saved: ", err)
 	}
-	settings := map[string]string{"calibrated": ":file=" + file, "dae": ":steps=2", "gan": ":steps=2", "vote": ":of=default+mscn,k=2"}
-	for _, kind := range spec.DetectorKinds() {
+	settings := map[string]string{"calibrated": ":file=" + file, "dae": ":steps=2", "gan": ":steps=2", "vote": ":of=regrid+mscn,k=2"}
+	presets := len(detect.PresetNames())
+	for _, kind := range spec.DetectorKinds()[presets:] {
 		plan.Detectors = append(plan.Detectors, kind+settings[kind])
 	}
+	// A preset's fit attacks each of its images many times, so the presets get fewer.
+	run(t, b, spec.Plan{Attacks: plan.Attacks, Detectors: detect.PresetNames(), Fit: new(3)}, 10, eval.Options{})
 	r := run(t, b, plan, 31, eval.Options{})
-	mscn := r.Attacks[0].Detection[slices.Index(spec.DetectorKinds(), "mscn")]
+	mscn := r.Attacks[0].Detection[slices.Index(plan.Detectors, "mscn")]
 	if vote := r.Guards[len(r.Guards)-1]; vote.Rule != "vote of 2" || len(r.Defences) != 4 || mscn.Curve.AUC < 0.9 {
 		t.Errorf("the vote is %+v, there are %d defences, and MSCN's AUC on noise over smooth pictures is %g", vote, len(r.Defences), mscn.Curve.AUC)
 	}
