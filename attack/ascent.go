@@ -8,7 +8,7 @@ import (
 
 // A Budget is the keys of a method that works in either norm.
 type Budget struct {
-	Eps  float32 `key:"eps" help:"the budget in pixel units, as 8/255 or 0.03"`
+	Eps  float32 `key:"eps" help:"the budget in pixel units, as 8/255 or 0.03 (default 8/255; 16/255 for sgm, ensemble and colour; 1 in l2)"`
 	Norm Norm    `key:"norm" help:"the budget's norm, linf or l2"`
 }
 
@@ -36,7 +36,7 @@ func (o oneStep) Build(ctx context.Context, e Env) (Attack, error) {
 // ascent is the keys of the methods that are a [PGD]. What is left at zero keeps its published share of the budget.
 type ascent struct {
 	oneStep
-	Steps       int     `key:"steps" help:"iterations, or queries" min:"1"`
+	Steps       int     `key:"steps" help:"iterations, or queries (default 10 for pgd, else the method's own)" min:"1"`
 	Step        float32 `key:"step" help:"the length of a step, or the optimiser's rate"`
 	RandomStart bool    `key:"random-start" help:"start from a random point within the budget"`
 

@@ -39,7 +39,7 @@ func ParseAt(text string) (At, error) {
 	return 0, fmt.Errorf("unknown place %q for an attack: use file or input", text)
 }
 
-// MaxFilePixels is the largest image that [AtFile] takes. An attack holds three to eight float32 copies of it.
+// MaxFilePixels is the largest image that [AtFile] takes. An attack holds three to fourteen float32 copies of it.
 const MaxFilePixels = 32_000_000
 
 // MarshalText returns what String does.

@@ -171,7 +171,7 @@ func TestOneLogitAndMultiLabelHeads(t *testing.T) {
 func TestAPartsGradientLiesUnderIt(t *testing.T) {
 	m, part := cropping(36), image.Rect(0, 10, 20, 30)
 	for _, at := range []At{AtFile, AtInput} {
-		guide := func(it Iterate) (Advice, error) {
+		check := func(it Iterate) (Advice, error) {
 			tape, width := it.job.t, it.Canvas.Dim(2)
 			must(t, tape.Backward(it.Part(pixels.Crop(it.Image(), part), part)))
 			for i, g := range tape.Grad(it.Canvas).Data {
@@ -179,10 +179,10 @@ func TestAPartsGradientLiesUnderIt(t *testing.T) {
 					t.Fatalf("at %v, the gradient for %v is %g", at, p, g)
 				}
 			}
-			return Advice{}, nil
+			return Advice{Cost: 1}, tape.Err()
 		}
 		a := Guided{Eps: 0.1, Step: 0.1, Steps: 1, Runs: 1}
-		a.Guide = func(*nn.Tape, int) func(Iterate) (Advice, error) { return guide }
+		a.Guide = func(*nn.Tape, int) func(Iterate) (Advice, error) { return check }
 		_, err := Run(seeded(t), a, m, testmodel.Images(1, 1)[0], -1, at)
 		must(t, err)
 	}

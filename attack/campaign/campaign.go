@@ -63,6 +63,8 @@ var ErrOutput = errors.New("stopped, since the folder can't be written; the same
 type Campaign struct {
 	// Tally counts the records that have been added.
 	Tally Tally
+	// Kept counts the images that an earlier run had finished.
+	Kept int
 
 	options  Options
 	folder   folder
@@ -84,6 +86,7 @@ func Open(path string, o Options) (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Kept = len(done)
 	for _, e := range done {
 		c.earlier[e.Input] = append(c.earlier[e.Input], e.Record)
 	}

@@ -127,6 +127,9 @@ func (a *app) runCampaign(ctx context.Context, out string, paths []string, o cam
 	if err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
+	if c.Kept > 0 {
+		a.note("resuming: %d images are done already", c.Kept)
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var broken error

@@ -163,7 +163,7 @@ func TestAttackWritesJPEGAndResumes(t *testing.T) {
 	if len(read) != 2 || read[0]["path"] != filepath.Join(out, "00.jpg") || read[0]["label"] != first[0]["adversarial_label"] {
 		t.Errorf("%v is read back as %v", first, read)
 	}
-	again := invoke(t, args...).want(statusError, "of the 2 images").objects()
+	again := invoke(t, args...).want(statusError, "resuming: 2 images", "of the 2 images").objects()
 	if diff := cmp.Diff(first, again); diff != "" || len(writtenLabels(t, out)) != 2 {
 		t.Errorf("a second run, with secret draws, must recall the first (-first +again):\n%s", diff)
 	}

@@ -28,11 +28,22 @@ func Keys(values ...any) (keys []Key) {
 		key := Key{Name: f.key(), Help: f.tag.Get("help"), Choices: f.choices()}
 		key.Switch = f.value.Type() == reflect.TypeFor[bool]() || f.value.Type() == reflect.TypeFor[*bool]()
 		if !f.value.IsZero() {
-			key.Default = fmt.Sprint(reflect.Indirect(f.value))
+			key.Default = show(reflect.Indirect(f.value))
 		}
 		keys = append(keys, key)
 	}
 	return keys
+}
+
+// show writes a number of 8-bit levels as people do, 8/255, unless it is as short in decimals.
+func show(v reflect.Value) string {
+	text := fmt.Sprint(v)
+	if v.CanFloat() && len(text) > len("255/255") {
+		if levels := math.Round(255 * v.Float()); float32(levels/255) == float32(v.Float()) {
+			return fmt.Sprint(levels, "/255")
+		}
+	}
+	return text
 }
 
 // Apply gives each of a spec's settings to the first of the values, which are pointers to structs, that has its key. It

@@ -87,6 +87,9 @@ func TestKeys(t *testing.T) {
 		{Name: "eps", Help: "the budget"}, {Name: "steps"}, {Name: "seed"}, {Name: "early", Switch: true},
 		{Name: "loss", Default: "ce", Choices: []string{"ce", "dlr"}}, {Name: "precision"},
 	}
+	if got := Keys(&budget{8.0 / 255})[0].Default; got != "8/255" {
+		t.Errorf("eight levels are shown as %s", got)
+	}
 	if diff := cmp.Diff(want, samples.Keys(), cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
