@@ -88,7 +88,8 @@ func TestOnWhiteFollowsTheProcessor(t *testing.T) {
 	}{
 		"ViT":             {edit("vit"), 0},
 		"ViT, asked":      {edit("vit").Set(processor, `{"do_convert_rgb": true}`), 1},
-		"SigLIP, unsaid":  {edit("siglip").Set(processor, `{"do_convert_rgb": null}`), 1},
+		"SigLIP, unsaid":  {edit("siglip").Write(processor, []byte(`{"size": [18, 18]}`)), 1},
+		"SigLIP, null":    {edit("siglip").Set(processor, `{"do_convert_rgb": null}`), 0},
 		"CLIP, forbidden": {edit("clip").Set(processor, `{"do_convert_rgb": false}`), 0},
 		"timm's CLIP":     {edit("timm-clip"), 0},
 	} {

@@ -121,6 +121,13 @@ func TestRefusalsNameTheFileAndTheCause(t *testing.T) {
 	}
 }
 
+func TestANullInModelArgsIsTheDefaultOfTimmsClass(t *testing.T) {
+	edited := testmodel.Edit("timm-clip").Set(config, `{"model_args": {"act_layer": null, "norm_layer": null}}`)
+	if c := testmodel.Load(t, vit.Load, edited, nn.F32).Config(); c.Activation != 0 || c.Epsilon != 1e-6 {
+		t.Errorf("got the activation %v and the epsilon %g", c.Activation, c.Epsilon)
+	}
+}
+
 func TestOlderAndEditedFiles(t *testing.T) {
 	edit := testmodel.Edit
 	text := func(file, text string) testmodel.Editable { return edit("vit").Write(file, []byte(text)) }
@@ -139,7 +146,7 @@ func TestOlderAndEditedFiles(t *testing.T) {
 			func(c *vit.Config) { c.Mean = halves },
 		},
 		"no normalisation": {
-			edit("vit").Set(processor, `{"do_normalize": false}`),
+			edit("vit").Set(processor, `{"do_normalize": null}`),
 			func(c *vit.Config) { c.Mean, c.Std = [3]float32{}, [3]float32{1, 1, 1} },
 		},
 		"a DeiT feature extractor": {

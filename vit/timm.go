@@ -85,8 +85,10 @@ func timmArgsOf(f checkpoint.Timm) (timmArgs, error) {
 	if err := json.Unmarshal(timmEntry(f.Architecture), &args); err != nil {
 		return a, err
 	}
-	maps.DeleteFunc(f.Args, func(_ string, value any) bool { return value == nil }) // timm drops these too
-	maps.Copy(args, f.Args)
+	maps.Copy(args, f.Args) // even a null replaces the architecture's value, with that of timm's class
+	if _, replaced := f.Args["norm_layer"]; replaced {
+		delete(args, "epsilon")
+	}
 	f.Args = args
 	err := f.Follow(&a, timmFixed)
 	return a, cmp.Or(err, f.CheckPool(a.Pool))

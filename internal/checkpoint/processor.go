@@ -19,20 +19,28 @@ import (
 type processor struct {
 	Type          string   `json:"image_processor_type"`
 	OldType       string   `json:"feature_extractor_type,omitempty"`
-	Resize        bool     `json:"do_resize"`
+	Resize        step     `json:"do_resize"`
 	Size          size     `json:"size"`
 	Resample      int      `json:"resample"`
-	Crop          bool     `json:"do_center_crop"`
+	Crop          step     `json:"do_center_crop"`
 	CropSize      size     `json:"crop_size,omitzero"`
-	Rescale       bool     `json:"do_rescale"`
+	Rescale       step     `json:"do_rescale"`
 	RescaleFactor float64  `json:"rescale_factor"`
-	Normalize     bool     `json:"do_normalize"`
+	Normalize     step     `json:"do_normalize"`
 	Mean          channels `json:"image_mean"`
 	Std           channels `json:"image_std"`
-	OnWhite       bool     `json:"do_convert_rgb"`
-	Pad           bool     `json:"do_pad,omitempty"`
+	OnWhite       step     `json:"do_convert_rgb"`
+	Pad           step     `json:"do_pad,omitempty"`
 	PadSize       size     `json:"pad_size,omitzero"`
 	CropShare     float64  `json:"crop_pct,omitempty"` // only ConvNeXt's class reads it
+}
+
+// A step says whether the processor does something. Transformers takes null for false, not for its default.
+type step bool
+
+func (s *step) UnmarshalJSON(text []byte) error {
+	*s = false
+	return json.Unmarshal(text, (*bool)(s))
 }
 
 type size struct {
@@ -161,7 +169,7 @@ func (p processor) convNeXtInput() (Input, error) {
 	switch {
 	case side == 0:
 		return Input{}, errors.New("the size of a ConvNextImageProcessor must be a shortest_edge")
-	case p.Crop:
+	case bool(p.Crop):
 		return Input{}, errors.New("do_center_crop is not supported after a ConvNextImageProcessor's own crop")
 	case side >= convNeXtSquashes:
 		p.Size = square(side)
@@ -176,22 +184,22 @@ func (p processor) convNeXtInput() (Input, error) {
 
 func (p processor) input() (Input, error) {
 	switch {
-	case !p.Resize:
+	case !bool(p.Resize):
 		return Input{}, errors.New("do_resize false is not supported: it doesn't say how a picture reaches the model's size")
-	case !p.Rescale || math.Abs(255*p.RescaleFactor-1) > 1e-4:
+	case !bool(p.Rescale) || math.Abs(255*p.RescaleFactor-1) > 1e-4:
 		return Input{}, errors.New("only do_rescale true with a rescale_factor of 1/255 is supported")
 	case p.Resample < 0 || p.Resample >= len(pillowFilters):
 		return Input{}, fmt.Errorf("resample %d is none of Pillow's filters", p.Resample)
 	case p.Size.LongestEdge != 0 || p.Size.MaxHeight != 0:
 		return Input{}, errors.New("a size with a longest_edge or a max_height is not supported")
-	case p.Size.ShortestEdge != 0 && !p.Crop:
+	case p.Size.ShortestEdge != 0 && !bool(p.Crop):
 		return Input{}, errors.New("a shortest_edge without do_center_crop is not supported: the model's input needs a fixed size")
 	}
 	final := p.Size
 	if p.Crop {
 		final = p.CropSize
 	}
-	if p.Pad && p.PadSize.Height != 0 && (p.PadSize.Height != final.Height || p.PadSize.Width != final.Width) {
+	if bool(p.Pad) && p.PadSize.Height != 0 && (p.PadSize.Height != final.Height || p.PadSize.Width != final.Width) {
 		return Input{}, errors.New("do_pad to a pad_size is not supported: the picture must fill the model's input")
 	}
 	if !p.Normalize {
@@ -200,7 +208,7 @@ func (p processor) input() (Input, error) {
 	in := Input{Mean: p.Mean, Std: p.Std, Preprocess: Plain(pixels.Preprocess{
 		Width: final.Width, Height: final.Height,
 		ResizeWidth: p.Size.Width, ResizeHeight: p.Size.Height, ShortSide: p.Size.ShortestEdge,
-		Filter: pillowFilters[p.Resample], OnWhite: p.OnWhite,
+		Filter: pillowFilters[p.Resample], OnWhite: bool(p.OnWhite),
 	})}
 	if err := in.Preprocess.Validate(); err != nil {
 		return in, fmt.Errorf("%w (see size, crop_size and do_center_crop)", err)
@@ -213,7 +221,7 @@ func (in Input) processor() processor {
 	g := in.Preprocess
 	p := processor{
 		Type: "ViTImageProcessor", Resize: true, Size: size{Height: g.Height, Width: g.Width}, Resample: slices.Index(pillowFilters, g.Filter),
-		Rescale: true, RescaleFactor: 1.0 / 255, Normalize: true, Mean: in.Mean, Std: in.Std, OnWhite: g.OnWhite,
+		Rescale: true, RescaleFactor: 1.0 / 255, Normalize: true, Mean: in.Mean, Std: in.Std, OnWhite: step(g.OnWhite),
 	}
 	switch {
 	case g.ShortSide != 0:
