@@ -64,7 +64,7 @@ func (c *Client) withBase(ctx context.Context, own fs.FS, local bool) (fs.FS, er
 		return nil, err
 	}
 	name := named.Name
-	if named.Revision != "" && !(local && isFolder(name)) {
+	if named.Revision != "" && (!local || !isFolder(name)) {
 		name += "@" + named.Revision
 	}
 	client := *c

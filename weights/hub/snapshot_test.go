@@ -143,8 +143,8 @@ func TestRateLimitsAreWaitedOut(t *testing.T) {
 
 func TestVariablesInPathsAreExpanded(t *testing.T) {
 	t.Setenv("PLACE", "scratch")
-	t.Setenv("HF_HUB_CACHE", "/$PLACE/${PLACE}s/$NEVER_SET")
-	if got := FromEnv().CacheDir; got != "/scratch/scratchs/$NEVER_SET" {
+	t.Setenv("HF_HUB_CACHE", "/$PLACE/${PLACE}2/$NEVER_SET")
+	if got := FromEnv().CacheDir; got != "/scratch/scratch2/$NEVER_SET" {
 		t.Errorf("got %s", got)
 	}
 }
