@@ -192,3 +192,12 @@ func TestIsImage(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostCanSizeEveryFormat(t *testing.T) {
+	files := fixtures()
+	for _, name := range []string{"turn1.jpg", "alpha.png", "transparent.gif", "alpha.webp", "alpha.bmp", "alpha.tiff"} {
+		if config, _, err := image.DecodeConfig(bytes.NewReader(files[name])); err != nil || config.Width != 5 {
+			t.Errorf("%s: a width of %d, and error %v", name, config.Width, err)
+		}
+	}
+}

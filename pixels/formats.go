@@ -13,7 +13,7 @@ import (
 	_ "image/jpeg"
 	_ "image/png"
 
-	_ "golang.org/x/image/tiff"
+	_ "golang.org/x/image/tiff" // likewise
 )
 
 // HeadBytes is how much of a file's start [IsImage] needs to know every signature.

@@ -16,9 +16,13 @@ var avifFormat = pixels.Format{
 	Name:         "AVIF", // pixels knows this format's signature
 	DecodeConfig: decodeConfig,
 	Decode:       avif.Decode,
-	// The decoder's WebAssembly memory holds the planes and two copies of the pixels, and is copied as it grows.
-	BytesPerPixel: 64,
+	// The decoder's WebAssembly memory holds the planes and two copies of the pixels, and is copied as it grows. That
+	// comes to 124 bytes with alpha and 8 bits a sample, and deeper samples are twice the size.
+	BytesPerPixel: 256,
 }
+
+// decoder has room for an AVIF image of 16 megapixels. The default budget would stop at 3.
+var decoder = pixels.Decoder{Formats: []pixels.Format{avifFormat}, Budget: pixels.NewBudget(4 << 30)}
 
 // decodeConfig refuses the files that this decoder would show otherwise than a browser does. It reads only the first
 // picture of a sequence, and ignores the boxes that turn or mirror a picture.

@@ -9,8 +9,6 @@ import (
 	"github.com/vitshield/vitshield/pixels"
 )
 
-var decoder = pixels.Decoder{Formats: []pixels.Format{avifFormat}}
-
 // Pillow wrote the files: 48 by 32 pixels, red on the left and blue on the right.
 func TestAVIFIsRead(t *testing.T) {
 	img, err := decoder.Open(t.Context(), "testdata/still.avif")

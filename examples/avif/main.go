@@ -11,7 +11,6 @@ import (
 	"os"
 
 	"github.com/vitshield/vitshield"
-	"github.com/vitshield/vitshield/pixels"
 )
 
 func main() {
@@ -20,7 +19,6 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	decoder := pixels.Decoder{Formats: []pixels.Format{avifFormat}}
 	for _, path := range os.Args[1:] {
 		img, err := decoder.Open(ctx, path)
 		if err != nil {

@@ -20,4 +20,5 @@ var (
 	makeRoom   = twice(0, 1, 2, 128, 3, 4, 5, 128, 6, 7, 8, 128, 9, 10, 11, 128)
 )
 
+//nolint:unused // only for those tables
 func twice(order ...byte) [32]byte { return [32]byte(append(order, order...)) }

@@ -36,9 +36,10 @@ func (f *function) moveOn(bytes int, pointers ...gpr) {
 	}
 }
 
-func (f *function) widened(at address, size, laneSize int) vec {
+// widened loads bytes into the lanes of a new register.
+func (f *function) widened(at address, laneSize int) vec {
 	v := f.vec()
-	f.bytes().widen(v, at, size, laneSize)
+	f.bytes().widen(v, at, 1, laneSize)
 	return v
 }
 
@@ -46,9 +47,9 @@ func fromYCbCr(f *function) {
 	dst, luma, cb, cr := f.slice("dst"), f.slice("luma"), f.slice("cb"), f.slice("cr")
 	order := f.table("interleave")
 	f.repeat(f.steps("luma_len", f.lanes), func() {
-		y := f.widened(address{base: luma}, 1, 4)
-		blue := f.widened(address{base: cb}, 1, 4)
-		red := f.widened(address{base: cr}, 1, 4)
+		y := f.widened(address{base: luma}, 4)
+		blue := f.widened(address{base: cb}, 4)
+		red := f.widened(address{base: cr}, 4)
 		f.shiftLanes(y, y, 16)
 		f.apply(addInt, y, f.word(1<<15))
 		f.apply(subInt, blue, f.word(128))
@@ -76,9 +77,9 @@ func double(f *function) {
 	f.repeat(f.steps("dst_len", f.vectorBytes()), func() {
 		var columns [3]vec
 		for i := range columns {
-			columns[i] = f.widened(address{base: near, offset: i}, 1, 2)
+			columns[i] = f.widened(address{base: near, offset: i}, 2)
 			triple(columns[i])
-			f.apply(addInt, columns[i], f.widened(address{base: far, offset: i}, 1, 2))
+			f.apply(addInt, columns[i], f.widened(address{base: far, offset: i}, 2))
 		}
 		even, centre, odd := columns[0], columns[1], columns[2]
 		triple(centre)
@@ -101,8 +102,12 @@ const prefetchBytes = 4096
 func reorder(table string, dstBytes, srcBytes int) func(*function) {
 	return func(f *function) {
 		dst, src, order := f.slice("dst"), f.slice("src"), f.table(table)
+		packed := src // a whole image, which is in no cache
+		if dstBytes == 3 {
+			packed = dst
+		}
 		f.repeat(f.steps("pixels", f.lanes), func() {
-			ahead := f.copyOf(map[int]gpr{dstBytes: dst, srcBytes: src}[3]) // the packed side is a whole image, in no cache
+			ahead := f.copyOf(packed)
 			f.moveOn(prefetchBytes, ahead)
 			f.prefetch(ahead)
 			v := f.vec()
