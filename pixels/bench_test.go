@@ -7,7 +7,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
+	"time"
 )
 
 // photo returns gradients with grain, which compress about as a photograph does.
@@ -68,7 +70,12 @@ func BenchmarkFile(b *testing.B) {
 	var r Resizer
 	dst := make([]float32, 3*224*224)
 	b.ReportAllocs()
+	var times []time.Duration
 	for b.Loop() {
+		start := time.Now()
 		must(0, r.Apply(dst, Preprocess{Width: 224, Height: 224}, must(Open(path))))
+		times = append(times, time.Since(start))
 	}
+	slices.Sort(times)
+	b.ReportMetric(1000*times[len(times)/2].Seconds(), "median-ms")
 }

@@ -22,7 +22,8 @@ var sharedBudget = NewBudget(DefaultBudget)
 // quarter of it and one file more, and one image that a caller reads with Decode while others Hold theirs.
 //
 // Go frees memory only when it collects garbage. So before a large decode, the budget has it collect if the large images
-// that were given up since its last collection would not fit as well.
+// that were given up since its last collection would not fit as well. That bounds resident memory. Address space,
+// which ulimit counts, fragments, and can come to more than twice the budget.
 type Budget struct {
 	size int64
 
@@ -30,8 +31,8 @@ type Budget struct {
 	used, files      int64
 	running, holding int           // claims that are decoding, and that keep an image
 	changed          chan struct{} // closed when a claim that waits should look again
-	garbage          int64
-	collections      uint64 // when garbage was last counted
+	garbage, cleared int64         // all that large claims have ever given up, and how much of it is known to be collected
+	collections      uint64        // the runtime's count when garbage last grew
 }
 
 // NewBudget returns a budget of so many bytes.
@@ -101,16 +102,26 @@ func (c *claim) grow(ctx context.Context, n int64, p purpose) error {
 		c.files += n
 		b.files += n
 	}
-	crowded := n >= largeClaim && b.uncollected() > 0 && b.used+b.garbage > b.size
+	crowded := n >= largeClaim && b.uncollected() > max(0, b.size-b.used)
 	b.mu.Unlock()
 	if !crowded {
 		return nil
 	}
 	_, err := par.Detach(ctx, func() (none struct{}, _ error) {
-		debug.FreeOSMemory()
+		b.collect()
 		return none, nil
 	})
 	return err
+}
+
+func (b *Budget) collect() {
+	b.mu.Lock()
+	garbage := b.garbage
+	b.mu.Unlock()
+	debug.FreeOSMemory()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.cleared = max(b.cleared, garbage)
 }
 
 func (c *claim) mayGrow(n int64, p purpose) bool {
@@ -135,7 +146,9 @@ func (c *claim) shrink(n int64) {
 	b.files -= c.files
 	c.files = 0
 	if n >= largeClaim {
-		b.garbage = b.uncollected() + n
+		pending := b.uncollected()
+		b.garbage = b.cleared + pending + n
+		b.collections = collections()
 	}
 	b.wake()
 }
@@ -157,13 +170,17 @@ func (b *Budget) wake() {
 	}
 }
 
-// uncollected returns the garbage that large claims have left since the last collection.
+// uncollected returns the garbage of large claims that may still be in memory. One collection of the runtime's own
+// proves nothing, since it may have begun while an image was in use.
 func (b *Budget) uncollected() int64 {
+	if collections() >= b.collections+2 {
+		b.cleared = b.garbage
+	}
+	return b.garbage - b.cleared
+}
+
+func collections() uint64 {
 	sample := []metrics.Sample{{Name: "/gc/cycles/total:gc-cycles"}}
 	metrics.Read(sample)
-	if collections := sample[0].Value.Uint64(); collections != b.collections {
-		b.collections = collections
-		b.garbage = 0
-	}
-	return b.garbage
+	return sample[0].Value.Uint64()
 }

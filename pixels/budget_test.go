@@ -7,6 +7,7 @@ import (
 	"image"
 	"io"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -153,6 +154,26 @@ func TestAPluggedDecodersFaultsAreErrors(t *testing.T) {
 	d.MaxPixels = 1000
 	wantError(t, "a limit", decodeFake(t.Context(), d), "too large")
 	wantIdle(t, d.Budget)
+}
+
+func TestGarbageIsCollectedBeforeItOutgrowsTheBudget(t *testing.T) {
+	const budget = 50 << 20
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	data := stripedJPEG(3200, 2000)
+	d := Decoder{Budget: NewBudget(budget)}
+	heap := func() int64 {
+		var m runtime.MemStats
+		runtime.ReadMemStats(&m)
+		return int64(m.HeapAlloc)
+	}
+	runtime.GC()
+	start := heap()
+	for i := range 4 {
+		must(d.Decode(t.Context(), bytes.NewReader(data)))
+		if grown := heap() - start; grown > budget {
+			t.Errorf("the heap has grown by %d bytes after %d images", grown, i+1)
+		}
+	}
 }
 
 // A countdown is a context that ends once it has been asked so many times.

@@ -9,7 +9,7 @@ go build -C "$(dirname "$0")/.." -o "$scratch/upload" ./examples/upload
 touch "$scratch/log"
 prlimit --data=$((2 << 30)) "$scratch/upload" --listen 127.0.0.1:0 ${BUNDLE:+--bundle "$BUNDLE"} 2>"$scratch/log" &
 server=$!
-trap 'kill $server; rm -rf "$scratch"' EXIT
+trap 'kill $server || true; rm -rf "$scratch"' EXIT
 until address=$(grep -om1 '127\.0\.0\.1:[0-9]*' "$scratch/log"); do
 	kill -0 $server || { cat "$scratch/log"; exit 1; }
 	sleep 1
@@ -34,5 +34,5 @@ wait "${callers[@]}"
 
 awk '{ n[$1]++; if ($2 > worst[$1]) worst[$1] = $2 }
 	END { for (s in n) printf "status %s: %d answers, the slowest in %.2f s\n", s, n[s], worst[s] }' "$scratch"/caller*
-grep VmHWM "/proc/$server/status" # fails if the service has died
+grep 'VmHWM\|VmData' "/proc/$server/status" || grep -vm 30 '^{' "$scratch/log" # why it died
 ! grep -q '^000' "$scratch"/caller* # no answer

@@ -44,13 +44,13 @@ def time_pillow(path: Path) -> float:
             ImageOps.exif_transpose(image, in_place=True)
             image.resize((224, 224), Image.Resampling.BILINEAR)
         times.append(time.perf_counter() - start)
-    return 1000 * statistics.mean(times)
+    return 1000 * statistics.median(times)
 
 
 def time_go(binary: str, path: Path, cores: int) -> float:
     command = [binary, "-test.run=^$", "-test.bench=BenchmarkFile", "-test.benchtime=300ms", f"-test.cpu={cores}"]
     out = subprocess.run(command, env=os.environ | {"IMAGE_FILE": str(path)}, capture_output=True, text=True, check=True).stdout
-    return float(re.findall(r"([\d.]+) ns/op", out)[0]) / 1e6
+    return float(re.findall(r"([\d.]+) median-ms", out)[0])
 
 
 def main() -> None:
