@@ -9,8 +9,6 @@ import (
 	"github.com/vitshield/vitshield/weights/hub"
 )
 
-func (a *app) onTerminal() bool { return eta.IsTerminal(a.stderr) }
-
 // stages returns a callback for the library, which shows each stage of a job and the time that is left of it.
 func (a *app) stages() func(stage string, done, total int) {
 	meter := eta.New(a.stderr)

@@ -41,16 +41,15 @@ type reading struct {
 }
 
 // New returns a meter that writes to w.
-func New(w io.Writer) *Meter { return &Meter{w: w, terminal: IsTerminal(w), now: time.Now} }
+func New(w io.Writer) *Meter { return &Meter{w: w, terminal: isTerminal(w), now: time.Now} }
 
-// IsTerminal reports whether w is a terminal.
-func IsTerminal(w io.Writer) bool {
+func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // Erase takes any meter's line off w, if it is a terminal.
-func Erase(w io.Writer) { (&Meter{w: w, drawn: IsTerminal(w)}).erase() }
+func Erase(w io.Writer) { (&Meter{w: w, drawn: isTerminal(w)}).erase() }
 
 // Show hears that done of a stage's total items are finished. Without a total it shows nothing.
 func (m *Meter) Show(stage string, done, total int) {
