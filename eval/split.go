@@ -114,7 +114,7 @@ func shuffled(images []Image, seed uint64) []Image {
 func (r *run) wanted() int {
 	need := max(minTest, fewSuccesses*len(r.test)/len(r.victims))
 	if len(r.calibration) > 0 {
-		need += detect.MinImages(detect.DefaultFPR)
+		need += detect.MinImages(detect.DefaultFPR) * len(r.test) / len(r.honest) // blocked images set no threshold
 	}
 	if len(r.fit) > 0 {
 		need = (5*need + 3) / 4

@@ -36,9 +36,8 @@ func (a *app) evalCommand() *cobra.Command {
 		Short: "Attack your model on your images, and report what the detectors and defences achieve",
 		Long: `Attack your model on your images, and report what the detectors and defences achieve, in report.html and results.json.
 
-Part of the images calibrate the detectors, and others test them. With no flags the suite takes about ten minutes on two cores
-for ViT-Tiny. Work is kept as it is done, so the same command resumes, and another detector reuses the attacks.
-The seed is 0 unless --seed is given.
+Part of the images calibrate the detectors, and others test them. Work is kept as it is done, so the same command resumes,
+and another detector reuses the attacks. The seed is 0 unless --seed is given.
 
 ` + spec.Help(),
 		Example: `  vitshield eval --model timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k --out report/ my-photos/

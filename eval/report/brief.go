@@ -44,7 +44,7 @@ func (b Brief) Text(escape func(string) string) string {
 	add("", b.Conclusion.Sentences...)
 	add("", "")
 	for _, l := range b.Summary {
-		add(fmt.Sprintf("%-20s %7s  ", l.Title, l.Figure), l.Detail)
+		add(fmt.Sprintf("%-23s %7s  ", l.Title, l.Figure), l.Detail)
 	}
 	add("", "")
 	add("note: ", b.Notes...)

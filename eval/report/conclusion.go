@@ -16,7 +16,7 @@ type Conclusion struct {
 // Conclude puts the results for the first detector into words.
 func Conclude(r *eval.Results) Conclusion {
 	if r.Policy != nil {
-		return Conclusion{[]string{blockedSentence(r.Policy), attacksSentence(r), honestSentence(r.Policy)}, nextSteps(r)}
+		return Conclusion{[]string{blockedSentence(r), attacksSentence(r), honestSentence(r.Policy)}, nextSteps(r)}
 	}
 	alarms := fmt.Sprintf("The guard wrongly flagged %s.", counted(r.Guards[0].FalseAlarms[0], "clean images"))
 	return Conclusion{[]string{caughtSentence(r), knowingSentence(r), alarms}, nextSteps(r)}
@@ -42,10 +42,14 @@ func knowingSentence(r *eval.Results) string {
 	return fmt.Sprintf("An attacker who knows the guard got %s past it with a wrong label.", counted(o.Guard, "images"))
 }
 
-func blockedSentence(p *eval.PolicyResult) string {
-	text := fmt.Sprintf("Sent as they are, %s got in", counted(p.Plain.Guard, "blocked images"))
-	if o := worst(p.Tricks); o.Guard.Of > 0 {
-		text += ", and so did " + counted(o.Guard, "in the best simple disguise")
+func blockedSentence(r *eval.Results) string {
+	what := "blocked images"
+	if r.Accuracy == nil {
+		what = "images that the model itself blocks"
+	}
+	text := fmt.Sprintf("Sent as they are, %s got in", counted(r.Policy.Plain.Guard, what))
+	if o := worst(r.Policy.Tricks); o.Guard.Of > 0 {
+		text += ", and under the best simple disguise " + counted(o.Guard, "got in")
 	}
 	return text + "."
 }
@@ -86,6 +90,7 @@ func nextSteps(r *eval.Results) (steps []string) {
 	advise(r.Images.Wanted == 0 && few,
 		"Raise --attack-images and --test-images: some figures rest on fewer than %d images.", fewest)
 	if p := r.Policy; p != nil {
+		advise(r.Accuracy == nil, "Label the images. Without labels, the model's own mistakes on unchanged images go uncounted.")
 		advise(poor(missGrade(p.Plain.Guard)),
 			"Train the model on more blocked images, or lower --block-at: it misses some with no disguise at all.")
 		trick := worst(p.Tricks)

@@ -45,9 +45,9 @@ func Summary(r *eval.Results) []Line {
 			lines = append(lines, line(title, s, missGrade(s), things, "were not flagged"))
 		}
 	}
-	pooled("Unaware attacks", anyAttack, "attacks that fooled the model, made without knowing the guard,")
-	pooled("Re-saved attacks", isSaved, "that still fooled it after being saved as JPEG or touched")
-	pooled("Unseen attacks", isUnseen, "that fooled it, of kinds that the presets never learn from,")
+	pooled("Unaware attacks missed", anyAttack, "attacks that fooled the model, made without knowing the guard,")
+	pooled("Re-saved attacks missed", isSaved, "that still fooled it after being saved as JPEG or touched")
+	pooled("Unseen attacks missed", isUnseen, "that fooled it, of kinds that the presets never learn from,")
 	o := worst(slices.Concat(outcomes(r, false), outcomes(r, true)))
 	return append(lines,
 		line("Worst attack", o.Guard, missGrade(o.Guard), "images", "came out wrong and unflagged"+under(o)),

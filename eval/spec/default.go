@@ -7,9 +7,8 @@ var unseen = []string{
 	"low-frequency", "flow", "colour", "sparse", "frame", "warped", "sticker", "rays", "ensemble", "jpeg-pgd", "igo",
 }
 
-// Default returns a suite that takes about ten minutes on two cores for ViT-Tiny and a few hundred photographs. A model that
-// costs more gets fewer images, down to the fewest that still say something, and so takes longer. The sizes follow from the
-// model's shape, never from a clock, so every machine picks the same suite.
+// Default returns the suite for a model. One that costs more than ViT-Tiny gets fewer images, down to the fewest that still say
+// something. The sizes follow from the model's shape, never from a clock, so every machine picks the same suite.
 func Default(info nn.Info) Plan {
 	scaled := func(forTiny, least int) *int { return new(max(least, int(float64(forTiny)/max(1, cost(info))))) }
 	p := Plan{

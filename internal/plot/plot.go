@@ -57,6 +57,7 @@ func (f Figure) write(w io.Writer, canvas vg.CanvasWriterTo) error {
 func drawAboveLegend(p *plot.Plot, c draw.Canvas) {
 	legend := p.Legend
 	legend.Left, legend.ThumbnailWidth = true, 7*vg.Millimeter
+	legend.Padding = 2
 	p.Legend = plot.NewLegend()
 	p.Draw(draw.Crop(c, 0, 0, legend.Rectangle(c).Size().Y, 0))
 	legend.Draw(c)
