@@ -18,7 +18,7 @@ import (
 
 func evalArgs(t *testing.T, images int) []string {
 	return []string{"eval", "--model", savedModel(t, testmodel.NewViT()), "--mae", savedModel(t, testmodel.NewMAE()),
-		"--fit-surrogate", "none", "--fit-images", "3", savedImages(t, testmodel.Images(images, 1))}
+		"--witness", "none", "--fit-surrogate", "none", "--fit-images", "3", savedImages(t, testmodel.Images(images, 1))}
 }
 
 func evalResults(t *testing.T, out string) *eval.Results {

@@ -32,7 +32,7 @@ func Example() {
 
 // builder returns a builder on the tiny models.
 func builder(t *testing.T) *spec.Builder {
-	o := vitshield.Options{MAE: t.TempDir(), Saliency: vitshieldtest.ModelFolder(t), Precision: nn.F32}
+	o := vitshield.Options{MAE: t.TempDir(), Witness: "none", Saliency: vitshieldtest.ModelFolder(t), Precision: nn.F32}
 	vitshieldtest.Check(t, testmodel.NewMAE().Save(o.MAE))
 	return &spec.Builder{Options: o, Model: testmodel.NewViT(), Surrogates: []string{"none"}}
 }
