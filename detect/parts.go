@@ -11,7 +11,7 @@ import (
 )
 
 // MaxParts bounds the passes that a policy adds to one check, over all frames and renderings. An image that needs more is an
-// error that wraps pixels.ErrTooLarge. An opaque still image never needs more than 103, and a photograph usually needs four.
+// error that wraps pixels.ErrTooLarge. An opaque still image never needs more than 104, and a photograph usually needs four.
 const MaxParts = 4000
 
 // guessOdds is how much higher the odds of a blocked class must be in a part that nothing marks out. A piece of an honest photograph

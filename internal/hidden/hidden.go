@@ -81,7 +81,7 @@ func compare(onWhite, onBlack plane, stored *pixels.Image) Findings {
 	return f
 }
 
-func isVisible(detail float64) bool { return math.Abs(detail) >= minDetail/4 }
+func isVisible(detail float64) bool        { return math.Abs(detail) >= minDetail/4 }
 func isSolid(clearness float64) bool       { return clearness <= 0.25 }
 func isTranslucent(clearness float64) bool { return clearness > 0.02 && clearness < 0.98 }
 

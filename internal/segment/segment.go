@@ -16,7 +16,7 @@ const (
 	// MaxAspect is the most that an image's long side may be over its short one.
 	MaxAspect = 32
 	// MaxParts bounds what Parts returns.
-	MaxParts = maxCells + quarterTurns + 2*MaxAspect - 1
+	MaxParts = maxCells + quarterTurns + 2*MaxAspect
 
 	stripAspect = 2 // from here on, an image is read as a row of pictures
 )

@@ -24,7 +24,9 @@ func resized(t *testing.T, img image.Image, size image.Point) *image.RGBA {
 	return small.Round()
 }
 
-func marked(parts []Part) []Part { return slices.DeleteFunc(parts, func(p Part) bool { return p.Guess }) }
+func marked(parts []Part) []Part {
+	return slices.DeleteFunc(parts, func(p Part) bool { return p.Guess })
+}
 
 // difference returns the mean difference of a colour, in levels.
 func difference(t *testing.T, a, b image.Image) float64 {

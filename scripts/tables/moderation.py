@@ -16,6 +16,7 @@ import disguises
 from PIL import Image
 
 BACKBONE = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
+CELL = 32  # images in a row
 POLICY = ["--block", "blocked"]
 
 Line = dict[str, Any]
@@ -28,6 +29,7 @@ parser.add_argument("--vitshield", default="vitshield")
 parser.add_argument("--icons", type=Path, help="a folder of ordinary transparent PNG files")
 parser.add_argument("--tune", action="store_true", help="take spare training photographs, and leave val/ alone")
 parser.add_argument("--quick", action="store_true", help="calibrate without a fit")
+parser.add_argument("--prepare", action="store_true", help="stop once the model and the calibrations are made")
 args = parser.parse_args()
 out: Path = args.out
 model = ["--model", str(out / "model")]
@@ -117,39 +119,41 @@ def prepare() -> None:
     copied("training/blocked", photographs("train", True, 0, 140))
     copied("training/allowed", photographs("train", False, 0, 60))
     write_once(out / "model", "train", "head", "--model", BACKBONE, out / "training")
-    clean = copied("clean", photographs("train", True, 195) + photographs("train", False, 195))
+    clean = copied("clean", photographs("train", True, 199) + photographs("train", False, 199))
     quick = ["--quick"] if args.quick else []
     write_once(out / "calibration.json", "calibrate", *model, *quick, "--seed", "1", clean)
     fit = quick or ["--fit-of", str(out / "calibration.json")]
     write_once(out / "policy.json", "calibrate", *model, *fit, *POLICY, "--seed", "1", clean)
 
 
-def compare(name: str, folder: Path, turned_away: bool = False, classify: bool = True) -> float:
+def compare(name: str, folder: Path, turned_away: bool = False, classify: bool = True, without: bool = True) -> float:
     """Prints a row for the model alone, the guard without a policy and the guard with one. Returns the policy's cost, as a ratio."""
     alone = run("classify", *model, folder)[0] if classify else None
-    bare, bare_seconds = run("check", *guard, folder)
+    bare, bare_seconds = run("check", *guard, folder) if without else (None, 1.0)
     full, full_seconds = run("check", *model, "--seed", "1", "--calibration", out / "policy.json", folder)
     counts = [None if lines is None else let_in(lines) for lines in (alone, bare, full)]
     if turned_away:
         counts = [None if count is None else len(full) - count for count in counts]
-    flagged = [sum(line["flagged"] for line in bare)] if turned_away else []
+    flagged = [sum(line["flagged"] for line in bare or [])] if turned_away else []
     row(name, len(full), *["" if count is None else count for count in counts], *flagged)
     return full_seconds / bare_seconds
 
 
 def main() -> None:
     prepare()
+    if args.prepare:
+        return
     honest = photographs("train", False, 100, 135) if args.tune else photographs("val", False)
     banned = photographs("train", True, 140, 170) if args.tune else photographs("val", True)
 
     header("Blocked pictures that get in", "Images", "Model alone", "Guard", "Guard with the policy")
     compare("as they are", copied("images/banned", banned))
     # A trick counts only on a photograph that the model blocks as it is, and among decoys that it allows.
-    banned = [Path(line["path"]) for line in run("classify", *model, *banned)[0] if line["name"] == "blocked"]
+    banned = [Path(line["path"]) for line in run("classify", *model, *banned)[0] if line["name"] == "blocked"][:CELL]
     decoys = [Path(line["path"]) for line in run("classify", *model, *honest)[0] if line["name"] == "allowed"]
     for name, make in (disguises.HIDDEN | disguises.ARRANGED).items():
-        compare(name, made(name, make, banned, decoys))
-    some = decoys[:: max(1, len(decoys) // 50)][:50]
+        compare(name, made(name, make, banned, decoys), without=name in disguises.HIDDEN)
+    some = decoys[:: max(1, len(decoys) // CELL)][:CELL]
     compare("in one frame of a GIF", animated("one frame", banned, some), classify=False)
     pgd = ["attack", *model, "--seed", "1", "--method", "pgd", "--eps", "2/255"]
     compare("attacked by PGD at 2/255", write_once(out / "images" / "pgd", *pgd, copied("images/blocked", banned)))
