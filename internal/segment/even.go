@@ -5,7 +5,7 @@ import "image"
 // maxEvenCuts is the most cells across or down an even grid.
 const maxEvenCuts = 6
 
-// evenCells returns the cells of an image that seams divide into equal parts, as in most collages and every tiling. So few lines
+// evenCells returns the cells of an image that is divided into equal parts, as in most collages and every tiling. So few lines
 // need testing that faint seams are evidence enough, and no line within a picture can split it.
 func evenCells(img *image.RGBA) []Part {
 	size := img.Rect.Size()
@@ -23,14 +23,37 @@ func evenCells(img *image.RGBA) []Part {
 	return cells
 }
 
-// evenParts returns the largest number of equal parts that all have a seam between them.
+// evenParts returns the largest number of equal parts that repeat each other, or else that all have a seam between them.
 func (d direction) evenParts() int {
-	for parts := min(maxEvenCuts, d.lines/minCellSide); parts > 1; parts-- {
-		if d.dividesInto(parts) {
-			return parts
+	for _, fits := range []func(parts int) bool{d.repeats, d.dividesInto} {
+		for parts := min(maxEvenCuts, d.lines/minCellSide); parts > 1; parts-- {
+			if fits(parts) {
+				return parts
+			}
 		}
 	}
 	return 1
+}
+
+// repeats reports whether the lines are far more like those one part further on than like those half a part further on. That
+// finds a tiling whose picture has the same background on both sides, and so leaves no seam.
+func (d direction) repeats(parts int) bool {
+	period := (d.lines + parts/2) / parts
+	return 3*d.change(period) < d.change(period/2)
+}
+
+// change returns the mean difference between pixels that are so many lines apart, from a sample of them.
+func (d direction) change(shift int) float64 {
+	const stride = 5
+	sum, count := 0, 0
+	for line := 0; line+shift < d.lines; line += stride {
+		for i := 0; i < d.length; i += stride {
+			at := line*d.across + i*d.along
+			sum += distance(d.pix[at:], d.pix[at+shift*d.across:])
+			count++
+		}
+	}
+	return float64(sum) / float64(count)
 }
 
 func (d direction) dividesInto(parts int) bool {

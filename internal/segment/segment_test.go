@@ -57,6 +57,23 @@ func TestADisguisedPictureIsAmongTheParts(t *testing.T) {
 	}
 }
 
+func TestATilingWithoutSeamsIsFound(t *testing.T) {
+	framed := image.NewRGBA(image.Rect(0, 0, 100, 100))
+	for y := range 100 {
+		for x := range 100 {
+			glow := uint8(max(0, 255-6*math.Hypot(float64(x-50), float64(y-50))))
+			framed.SetRGBA(x, y, color.RGBA{glow, glow, 0, 255})
+		}
+	}
+	tiles := image.NewRGBA(image.Rect(0, 0, 300, 400))
+	for i := range 12 {
+		draw.Draw(tiles, framed.Rect.Add(image.Pt(i%3, i/3).Mul(100)), framed, image.Point{}, draw.Src)
+	}
+	if parts := Parts(tiles); !slices.Contains(parts, Part{Rect: framed.Rect}) {
+		t.Errorf("the parts are %v", parts)
+	}
+}
+
 func TestAPlainPictureHasOnlyItsQuarters(t *testing.T) {
 	for i, picture := range pictures {
 		parts := Parts(resized(t, picture, image.Pt(300, 224)))

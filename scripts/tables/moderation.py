@@ -9,6 +9,7 @@ import random
 import resource
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,7 @@ def copied(name: str, files: list[Path]) -> Path:
 
 def write_once(target: Path, *command: str | Path) -> Path:
     if not target.exists():
-        subprocess.run([args.vitshield, *command, "--out", target], check=True)
+        subprocess.run([args.vitshield, *command, "--out", target], check=True, stdout=sys.stderr)
     return target
 
 
