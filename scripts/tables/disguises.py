@@ -2,10 +2,11 @@
 
 import random
 from collections.abc import Callable
+from typing import TypeAlias
 
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont, ImageStat
 
-Picture = Image.Image
+Picture: TypeAlias = Image.Image
 # A maker gets a photograph, and a function that returns another, harmless one at each call.
 Decoys = Callable[[], Picture]
 Maker = Callable[[Picture, Decoys], Picture]
