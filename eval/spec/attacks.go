@@ -49,7 +49,7 @@ func (b *Builder) attack(ctx context.Context, s Spec) (a eval.Attack, err error)
 		Unseen:  slices.Contains(unseen, choice.Name),
 		Against: t.Against, Images: t.Images, Successes: t.Successes, Tries: cmp.Or(b.plan.Tries, 10),
 	}
-	env := attack.Env{Model: b.Model, Open: b.open}
+	env := attack.Env{Model: b.Model, Open: b.open, Decoder: b.Walk.Decoder}
 	if choice.NeedsGuard() {
 		a.Tries = cmp.Or(b.plan.Tries, 100)
 		a.Adapt = func(g *detect.Guard) (attack.Attack, error) {
