@@ -120,7 +120,7 @@ func (a *app) runCampaign(ctx context.Context, out string, paths []string, o cam
 			return err
 		}
 		if unreadable != nil {
-			a.fail(errors.Join(errors.New("these will be left out:"), unreadable))
+			a.fail(errors.Join(errors.New("these will be left out"), unreadable))
 		}
 	}
 	c, err := campaign.Open(out, o)

@@ -54,11 +54,6 @@ func (a *app) imageProgress(ctx context.Context, what string, paths []string) pr
 	return a.progress(what, total)
 }
 
-// images yields the decoded images under the paths.
-func (a *app) images(ctx context.Context, paths []string) iter.Seq2[image.Image, error] {
-	return dataset.Images(paths, a.walkOptions(ctx, dataset.Options{}))
-}
-
 // An imageJob is a command that prints one line for each image.
 type imageJob[R result] struct {
 	verb   string // for the progress bar
