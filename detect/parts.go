@@ -16,7 +16,7 @@ const MaxParts = 4000
 
 // guessOdds is how much higher the odds of a blocked class must be in a part that nothing marks out. A piece of an honest photograph
 // is mistaken more often than the whole, and each photograph has several.
-const guessOdds = 10
+const guessOdds = 20
 
 // A Part is a piece of an image that a policy looks at.
 type Part struct {
