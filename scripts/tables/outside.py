@@ -37,11 +37,13 @@ class Classifier(torch.nn.Module):
             self.mean, self.deviation = settings["mean"], settings["std"]
             transform = timm.data.create_transform(**settings | {"mean": (0, 0, 0), "std": (1, 1, 1)})
             self.see = lambda image: transform(image)[None]
+            self.resize = transform.transforms[0]
         else:
             self.model = AutoModelForImageClassification.from_pretrained(name)
             processor = AutoImageProcessor.from_pretrained(name)
             self.mean, self.deviation = processor.image_mean, processor.image_std
             self.see = lambda image: processor(image, do_normalize=False, return_tensors="pt").pixel_values
+            self.resize = lambda image: image.resize((processor.size["width"], processor.size["height"]))
         self.model.bfloat16().requires_grad_(False)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
@@ -69,11 +71,15 @@ def run(model: Classifier, attack: Attack, photos: list[Path], out: Path) -> Non
     out.mkdir(parents=True, exist_ok=True)
     rows: list[tuple[str, int]] = []
     for photo in photos:
-        seen = model.see(Image.open(photo).convert("RGB"))
+        image = Image.open(photo).convert("RGB")
+        seen = model.see(image)
         label = model(seen).argmax(1)
         levels = (attack(seen, label).detach() * 255).round().clamp(0, 255)
         if model(levels / 255).argmax(1) != label:
-            Image.fromarray(levels[0].permute(1, 2, 0).numpy().astype(np.uint8)).save(out / f"{photo.stem}.png")
+            # The file keeps what the model crops away, so that the model sees exactly the attacked pixels.
+            frame, middle = model.resize(image), Image.fromarray(levels[0].permute(1, 2, 0).numpy().astype(np.uint8))
+            frame.paste(middle, (round((frame.width - middle.width) / 2), round((frame.height - middle.height) / 2)))
+            frame.save(out / f"{photo.stem}.png")
             rows.append((f"{photo.stem}.png", int(label)))
         if len(rows) == SUCCESSES:
             break
