@@ -1,6 +1,6 @@
 // Package vitshield protects a Vision Transformer from adversarial images, in pure Go.
 //
-//	guard, err := vitshield.Load(ctx, vitshield.Options{}) // downloads ViT-B/16 once
+//	guard, err := vitshield.Load(ctx, vitshield.Options{}) // downloads ViT-B/16 and its witness once
 //	img, err := pixels.Open("photo.jpg")                   // any image.Image works too
 //	verdict, err := guard.Check(ctx, img)
 //	if verdict.Passed() {
