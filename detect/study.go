@@ -124,6 +124,7 @@ func (s *Study) plan(spare func(int) (int, error)) (p fit.Plan, err error) {
 	p.Key = append(p.Key, asked.String(), s.layout.features)
 	p.Features = c.measuring(s.layout.measure(Config{}, asked))
 	p.Attacks, p.Surrogates = Preset{Method: l}.NeedsFit(), s.options.Surrogates
+	p.Teaches = s.witnessLacksClasses()
 	p.Spare = func(n int) (int, error) {
 		most, err := spare(n)
 		if !p.Attacks && !s.canTeach(most) {

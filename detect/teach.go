@@ -16,10 +16,15 @@ func (s *Study) dropWitness() {
 	s.learned, _ = p.learned()
 }
 
+// witnessLacksClasses reports whether there is a witness that has yet to learn the model's classes.
+func (s *Study) witnessLacksClasses() bool {
+	w := s.learned.Witness
+	return w != nil && w.Head == nil && !s.models.sharesClasses()
+}
+
 // canTeach reports whether the witness must learn the model's classes, and can from so many images.
 func (s *Study) canTeach(images int) bool {
-	w := s.learned.Witness
-	return w != nil && w.Head == nil && !s.models.sharesClasses() && images >= fit.ImagesPerClass*s.layout.classes
+	return s.witnessLacksClasses() && images >= fit.ImagesPerClass*s.layout.classes
 }
 
 // prepareWitness teaches a new witness the model's classes if it lacks them, and drops one that is of no use.
@@ -55,17 +60,13 @@ func (s *Study) teach() ([][]float32, error) {
 
 // agreement is measured on the held images, which the witness didn't learn from. With none, it is taken on trust.
 func (s *Study) agreement(t *nn.Tape, w *witness) float64 {
-	asked, agreed := 0, 0
+	agreed := 0
 	for _, row := range s.measured.Held {
-		if row.Values == nil {
-			continue
-		}
 		mark, r := t.Mark(), s.layout.read(row.Values)
-		asked++
 		if nn.Argmax(w.logits(t, r.testimony).Data) == nn.Argmax(r.own.Data) {
 			agreed++
 		}
 		t.Rewind(mark)
 	}
-	return float64(agreed+1) / float64(asked+1)
+	return float64(agreed+1) / float64(len(s.measured.Held)+1)
 }

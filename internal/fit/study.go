@@ -33,6 +33,8 @@ type Plan struct {
 	Features func(t *nn.Tape, img image.Image, x nn.Tensor) ([]float32, error)
 	// Attacks asks for attacked and changed examples, and not only for clean ones.
 	Attacks bool
+	// Teaches means that a witness may need clean examples. With neither this nor Attacks, no image is kept.
+	Teaches bool
 	// Surrogates are attacked in the model's place, for examples of transferred attacks.
 	Surrogates []nn.Model
 	// Spare returns how many of n different images the fit may have, or why they are too few.
@@ -50,7 +52,11 @@ type Study struct {
 // Study splits clean images at random, and makes examples from some of them.
 func (p Plan) Study(ctx context.Context, clean iter.Seq2[image.Image, error]) (*Study, error) {
 	first := firstSources{input: p.Model.Info().Preprocess}
-	rows, err := p.Run(ctx, clean, first.add)
+	var keep func(name string, img image.Image) error
+	if p.Attacks || p.Teaches {
+		keep = first.add
+	}
+	rows, err := p.Run(ctx, clean, keep)
 	if err != nil {
 		return nil, err
 	}
