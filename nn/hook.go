@@ -84,6 +84,10 @@ type Probe struct {
 	// Depth, if not zero, stops the pass after that many blocks. Forward then returns that block's output, which holds only the
 	// prefix tokens unless the hook needs more.
 	Depth int
+	// Keep, if set, runs the blocks on some of the patches alone, for a model whose Tokens.CanDrop. Each list names patches,
+	// counted row by row, and gives one row of the result; all have one length. There is a list for each image, or any
+	// number for a single image, which is then embedded once. The prefix tokens stay, and hooks see the shorter sequence.
+	Keep [][]int
 }
 
 // Needs returns how much of a site the probe's hook must see.
@@ -96,6 +100,9 @@ func (p Probe) Needs(s Site) Need {
 
 // Tap passes an activation through the hook. A model calls it at each site, and goes on with the result.
 func (p Probe) Tap(t *Tape, s Site, x Tensor) Tensor {
+	if p.Keep != nil { // Drop would have cleared it
+		t.Fail(ErrCannotDrop)
+	}
 	if p.Needs(s) == Nothing {
 		return x
 	}
@@ -127,12 +134,16 @@ func WithHook(m Model, h Hook) Model {
 		name = s.String()
 	}
 	info.Hooks = strings.TrimSpace(info.Hooks + " " + name)
+	info.Tokens.CanDrop = false // the hook may know tokens by their places, as a shield does
 	return &hooked{m, h, info}
 }
 
 func (m *hooked) Info() Info { return m.info }
 
 func (m *hooked) Forward(t *Tape, x Tensor, p Probe) Tensor {
+	if p.Keep != nil {
+		t.Fail(ErrCannotDrop)
+	}
 	p.Hook = hold(t, chain{Probe{Hook: m.hook}, p})
 	return m.Model.Forward(t, x, p)
 }

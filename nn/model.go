@@ -54,6 +54,8 @@ type Tokens struct {
 	ClassLayers int
 	// NoClass means that there is no class token. Any Prefix tokens are then registers, which stand for nothing.
 	NoClass bool
+	// CanDrop means that the model honours Probe.Keep.
+	CanDrop bool
 }
 
 // Patches returns the number of patch tokens.

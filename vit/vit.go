@@ -82,7 +82,7 @@ func (m *Model) describe(weightsID string) {
 		Sites:      transformer.Sites | nn.Pooled,
 		Tokens: nn.Tokens{
 			Prefix: c.prefix(), NoClass: c.NoClassToken, Grid: c.grid(), PatchSize: c.PatchSize,
-			Width: c.Width, Heads: c.Heads, ClassLayers: c.ClassLayers,
+			Width: c.Width, Heads: c.Heads, ClassLayers: c.ClassLayers, CanDrop: true,
 		},
 		Head: &m.head,
 	}
@@ -102,7 +102,8 @@ func (m *Model) Info() nn.Info { return m.info }
 func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 	c, mark := &m.config, t.Mark()
 	x = transformer.FitInput(t, x, c.Preprocess.Width, c.Preprocess.Height)
-	tokens := t.Release(mark, m.embedding.forward(t, x)) // [B, tokens, width]
+	tokens := p.Drop(t, m.embedding.forward(t, x), m.embedding.seen)
+	tokens = t.Release(mark, tokens) // [B, tokens, width]
 
 	wanted := c.prefix()
 	if c.ClassLayers > 0 || c.NoClassToken || m.head.readsPatches() && p.Depth == 0 {
@@ -110,7 +111,7 @@ func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 	}
 	tokens = m.blocks.Forward(t, tokens, p, wanted)
 	if c.ClassLayers > 0 && (p.Depth == 0 || p.Depth > len(m.blocks)) {
-		tokens = m.classBlocks.ClassAttention(t, m.embedding.prefix(t, x.Dim(0)), tokens, p, len(m.blocks))
+		tokens = m.classBlocks.ClassAttention(t, m.embedding.prefix(t, tokens.Dim(0)), tokens, p, len(m.blocks))
 	}
 	if p.Depth != 0 {
 		return t.Release(mark, tokens)
