@@ -5,6 +5,7 @@ import (
 	"image"
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/vitshield/vitshield/internal/survey"
 	"github.com/vitshield/vitshield/internal/work"
@@ -34,6 +35,11 @@ type CalibrateOptions struct {
 // detector was fitted on. Copies of one image count once. It streams, keeps every core busy, and stops at the first
 // error. A panic in the stream or in a detector reaches the caller.
 func Calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Calibration, error) {
+	return calibrate(ctx, c, clean, o, nil)
+}
+
+// calibrate passes over the images that a fit has seen.
+func calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error], o CalibrateOptions, seen []string) (*Calibration, error) {
 	if err := c.validate(); err != nil {
 		return nil, err
 	}
@@ -50,6 +56,7 @@ func Calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error
 	if err != nil {
 		return nil, err
 	}
+	rows = slices.DeleteFunc(rows, func(row survey.Row) bool { return slices.Contains(seen, row.Name) })
 	rows, err = o.admitted(rows, func(row survey.Row) bool { return row.Values == nil })
 	if err != nil {
 		return nil, err

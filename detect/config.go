@@ -33,6 +33,9 @@ type Config struct {
 	Views []Restorer
 	// Recovery, if set, gives the label that is offered as Verdict.Recovered.
 	Recovery Recoverer
+	// VouchesForLabel means that the detectors hold an attacker to the right label, but not to its probability. A policy
+	// then also blocks an image whose label is a blocked class.
+	VouchesForLabel bool
 	// Attention keeps attention maps, which costs a little, for detectors that call View.Attention.
 	Attention bool
 	// Patches does the same for View.PatchMean.
@@ -47,7 +50,7 @@ func (c Config) validate() error {
 		return nn.ErrHeadless
 	case len(c.Detectors) == 0:
 		return errors.New("a guard needs a detector")
-	case c.Rule < Sum || int(c.Rule) >= len(c.Detectors):
+	case !c.Rule.Joins(len(c.Detectors)):
 		return fmt.Errorf("the rule %q can't join %d detectors", c.Rule, len(c.Detectors))
 	}
 	names := map[string]bool{}

@@ -21,7 +21,30 @@ func (e *Evidence) Redraw() *Evidence {
 //
 // Its gradient is that of the scores that decide under the guard's Rule. If the input is tracked and a score or a second view is
 // not, the tape fails with nn.ErrNotDifferentiable.
-func (g *Guard) Margin(e *Evidence) nn.Tensor {
+func (g *Guard) Margin(e *Evidence) nn.Tensor { return g.margin(e, false) }
+
+// MarginOfRest is Margin as it would be if the first detector found nothing unusual.
+func (g *Guard) MarginOfRest(e *Evidence) nn.Tensor { return g.margin(e, true) }
+
+// Limit returns about the highest score of the first detector that passes at a rate of false alarms, if the others
+// find nothing unusual.
+func (g *Guard) Limit(fpr float64) (float32, error) {
+	fpr, err := checkRate(fpr, g.calibration.Images())
+	if err != nil {
+		return 0, err
+	}
+	row := make([]float32, len(g.names))
+	for i, c := range g.reference.columns {
+		row[i] = slices.Min(c.scores)
+	}
+	by := threshold(func(by float64) bool {
+		row[0] = float32(-by)
+		return g.reference.pValue(row) <= fpr+roundOff
+	})
+	return float32(-by), nil
+}
+
+func (g *Guard) margin(e *Evidence, withoutFirst bool) nn.Tensor {
 	t, scores, row := e.Tape, make([]nn.Tensor, len(g.names)), make([]float32, len(g.names))
 	recorded := g.config
 	recorded.Detectors = nil
@@ -33,6 +56,10 @@ func (g *Guard) Margin(e *Evidence) nn.Tensor {
 	}
 	if t.Err() != nil {
 		return t.Zeros(1)
+	}
+	if first := &g.reference.columns[0]; withoutFirst {
+		const farBelow = 100 // deviations
+		row[0] = float32(first.mean - farBelow*first.unit())
 	}
 	margin := g.reference.margin(row, g.fpr)
 	weights := g.reference.slopes(g.reference.lowered(row, margin))
@@ -83,7 +110,11 @@ func (r *reference) lowered(row []float32, deviations float64) []float32 {
 
 // margin finds the threshold by bisection on the p-value itself, so that it agrees with the verdict under any rule.
 func (r *reference) margin(row []float32, fpr float64) float64 {
-	flagged := func(by float64) bool { return r.pValue(r.lowered(row, by)) <= fpr+roundOff }
+	return threshold(func(by float64) bool { return r.pValue(r.lowered(row, by)) <= fpr+roundOff })
+}
+
+// threshold returns the point above which flagged turns false.
+func threshold(flagged func(by float64) bool) float64 {
 	near, far, now := 0.0, -1.0, flagged(0)
 	if now {
 		far = 1
@@ -112,10 +143,11 @@ func (r *reference) slopes(row []float32) []float32 {
 		j := r.columns[i].join(row[i])
 		order[i].detector = i
 		order[i].z, order[i].rank = j.at(-1)
+		order[i].rank = r.rule.place(i, order[i].rank)
 	}
 	if r.rule != Sum {
 		slices.SortFunc(order, func(a, b standing) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(b.z, a.z)) })
-		order = order[r.rule:][:1]
+		order = order[r.rule.decider():][:1]
 	}
 	for _, s := range order {
 		slopes[s.detector] = float32(1 / (r.columns[s.detector].unit() * float64(len(order))))

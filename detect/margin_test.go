@@ -41,7 +41,7 @@ func (c channelMean) Score(e *detect.Evidence) nn.Tensor {
 }
 
 func TestMarginAgreesWithTheVerdictAndFallsAlongItsGradient(t *testing.T) {
-	for _, rule := range []detect.Rule{detect.Sum, detect.Any, detect.Vote(2), detect.Vote(3)} {
+	for _, rule := range []detect.Rule{detect.Sum, detect.Any, detect.Foremost, detect.Vote(2), detect.Vote(3)} {
 		g := guardAtOneInFive(t, detect.Config{Rule: rule, Detectors: []detect.Detector{channelMean(0), channelMean(1), channelMean(2)}})
 		tape, flagged, fell := nn.NewTape(t.Context()), 0, 0.0
 		const images, step = 30, 0.1

@@ -68,7 +68,7 @@ func (p Preset) Calibrate(ctx context.Context, m Models, clean iter.Seq2[image.I
 	if err != nil {
 		return nil, err
 	}
-	cal, err := Calibrate(ctx, c, clean, o)
+	cal, err := calibrate(ctx, c, clean, o, p.FittedOn())
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (p *Preset) UnmarshalJSON(text []byte) error {
 	for kind, settings := range fields {
 		p.Method = foreignMethod{kind, settings}
 	}
-	builtIn := []Method{Regrid{}}
+	builtIn := []Method{Regrid{}, Hardened{}}
 	for _, row := range Presets() {
 		builtIn = append(builtIn, row.New())
 	}

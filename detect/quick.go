@@ -33,7 +33,7 @@ func (p Preset) NeedsFit() bool {
 
 // FittedOn names the images that the preset's fit has learned from, by digests of their pixels.
 func (p Preset) FittedOn() []string {
-	if l, _ := p.learned(); l.Fit != nil {
+	if l, _ := p.unhardened().learned(); l.Fit != nil {
 		return l.Fit.Images
 	}
 	return nil
@@ -55,7 +55,7 @@ func (p Preset) WithFitOf(earlier *Calibration, m Models) (Preset, error) {
 	now := earlier.binding.of(model)
 	now.Int8 = earlier.binding.Int8
 	stored, _ := earlier.Preset()
-	fitted, err := p.WithFitFrom(stored, m)
+	fitted, err := p.WithFitFrom(stored.unhardened(), m)
 	if err = errors.Join(err, earlier.binding.check(now)); err != nil {
 		return p, err
 	}

@@ -15,6 +15,8 @@ const (
 	Any Rule = 0
 	// Sum adds the scores, each divided by its standard deviation on clean images.
 	Sum Rule = -1
+	// Foremost is Any, but the first detector gets three false alarms for each one of another's.
+	Foremost Rule = -2
 )
 
 // Vote flags an image that at least k detectors find unusual. Vote(1) is Any.
@@ -26,8 +28,24 @@ func (r Rule) String() string {
 		return "any"
 	case Sum:
 		return "sum"
+	case Foremost:
+		return "foremost"
 	}
 	return fmt.Sprintf("vote of %d", int(r)+1)
+}
+
+// Joins reports whether the rule can join so many detectors.
+func (r Rule) Joins(detectors int) bool { return r >= Foremost && r.decider() < detectors }
+
+// decider counts the detectors that find an image more unusual than the one that the rule follows.
+func (r Rule) decider() int { return max(0, int(r)) }
+
+// place weighs a detector's rank. The first rank keeps its place, so that a score beyond all clean ones always flags.
+func (r Rule) place(detector, rank int) int {
+	if r == Foremost && detector > 0 {
+		return 3*rank - 2
+	}
+	return rank
 }
 
 // A reference is the clean images' scores, ready for ranking a new image among them.
@@ -108,13 +126,13 @@ func (r *reference) pValue(row []float32) float64 {
 			z, rank := columns[i].at(image)
 			sum += z
 			// Each detector has its own image at each rank. Without z to break those ties, the lowest p-values would be out of reach.
-			evidence = append(evidence, z/(2+2*math.Abs(z))-float64(rank))
+			evidence = append(evidence, z/(2+2*math.Abs(z))-float64(r.rule.place(i, rank)))
 		}
 		if r.rule == Sum {
 			return sum
 		}
 		slices.Sort(evidence)
-		return evidence[len(evidence)-1-int(r.rule)]
+		return evidence[len(evidence)-1-r.rule.decider()]
 	}
 	own, count, n := suspicion(-1), 1, len(r.columns[0].scores)
 	for image := range n {

@@ -33,7 +33,7 @@ func TestJointRulesAreExact(t *testing.T) {
 			columns[d] = append(columns[d], float32(math.Exp(float64(d)*common+random.NormFloat64())))
 		}
 	}
-	for _, rule := range []Rule{Any, Sum, Vote(2), Vote(3)} {
+	for _, rule := range []Rule{Any, Sum, Foremost, Vote(2), Vote(3)} {
 		var ranks []int
 		for image := range n + 1 {
 			var row []float32
@@ -55,10 +55,32 @@ func TestRulesDifferOnOneLoudDetector(t *testing.T) {
 		columns[0], columns[1] = append(columns[0], 1000*random.Float32()), append(columns[1], random.Float32())
 	}
 	loud := []float32{500, 5}
-	for rule, flags := range map[Rule]bool{Any: true, Sum: true, Vote(2): false} {
+	for rule, flags := range map[Rule]bool{Any: true, Sum: true, Foremost: true, Vote(2): false} {
 		if p := newReference(rule, columns).pValue(loud); (p <= .01) != flags {
 			t.Errorf("%v: p = %v", rule, p)
 		}
+	}
+}
+
+func TestForemostGivesTheFirstDetectorMostFalseAlarms(t *testing.T) {
+	const n = 399
+	random, columns := rand.New(rand.NewPCG(3, 3)), make([][]float32, 2)
+	for range n {
+		columns[0], columns[1] = append(columns[0], random.Float32()), append(columns[1], random.Float32())
+	}
+	r := newReference(Foremost, columns)
+	var flagged [2]int
+	for i := range n {
+		for d := range flagged {
+			row := make([]float32, 2)
+			row[d] = columns[d][i]
+			if r.pValue(row) <= 0.1 {
+				flagged[d]++
+			}
+		}
+	}
+	if flagged[0] < 27 || flagged[1] < 8 || flagged[1] > 12 {
+		t.Errorf("of 40 false alarms, the detectors get %v", flagged)
 	}
 }
 

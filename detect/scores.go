@@ -12,7 +12,7 @@ type Ranking struct{ reference *reference }
 
 // NewRanking takes a row for each clean image, holding each detector's score. The images must all differ.
 func NewRanking(rule Rule, clean [][]float32) (*Ranking, error) {
-	if len(clean) == 0 || rule < Sum || int(rule) >= len(clean[0]) || len(clean[0]) == 0 {
+	if len(clean) == 0 || !rule.Joins(len(clean[0])) {
 		return nil, errors.New("a ranking needs clean images, and as many detectors as its rule joins")
 	}
 	columns := make([][]float32, len(clean[0]))
@@ -45,7 +45,7 @@ func (r *Ranking) Suspicion(scores []float32) float64 {
 		sum += standard[i]
 	}
 	if slices.Sort(standard); r.reference.rule != Sum {
-		sum = standard[len(standard)-1-int(r.reference.rule)]
+		sum = standard[len(standard)-1-r.reference.rule.decider()]
 	}
 	// The first term stays within half a step of the p-value, so it only breaks ties.
 	step := 1 / float64(len(r.reference.columns[0].scores)+1)

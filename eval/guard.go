@@ -96,7 +96,7 @@ func (r *run) checkConfig(c detect.Config) error {
 	if c.Model == nil || setting.ModelIdentity(c.Model) != setting.ModelIdentity(r.Model) {
 		return errors.New("it watches another model than the one that is attacked")
 	}
-	if len(c.Detectors) == 0 || c.Rule < detect.Sum || int(c.Rule) >= len(c.Detectors) {
+	if !c.Rule.Joins(len(c.Detectors)) {
 		return fmt.Errorf("the rule %q can't join %d detectors", c.Rule, len(c.Detectors))
 	}
 	return nil

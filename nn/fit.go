@@ -30,6 +30,8 @@ type FitOptions struct {
 	Seed uint64
 	// Frozen, if set, picks parameters that are left as they are.
 	Frozen func(*Param) bool
+	// Schedule, if set, is told before each step what share of the steps is done, for a loss that changes on the way.
+	Schedule func(done float64)
 	// Progress, if set, is called after each step.
 	Progress func(Progress)
 
@@ -153,6 +155,9 @@ func (r *fitRun) run(ctx context.Context) error {
 
 // step makes one update and returns the batch's loss. Beside an error, the weights are as they were.
 func (r *fitRun) step(ctx context.Context, batch []int) (float64, error) {
+	if r.Schedule != nil {
+		r.Schedule(float64(r.done) / float64(r.steps()))
+	}
 	t, mean := r.tape, 0.0
 	for lo := 0; lo < len(batch); lo += r.Chunk {
 		items := batch[lo:][:min(r.Chunk, len(batch)-lo)]

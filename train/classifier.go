@@ -26,10 +26,7 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 	if own := start.Info(); slices.Equal(own.Classes, d.Classes) && !own.MultiLabel {
 		err = checkNumbering(ctx, start, d.Train, o)
 	} else {
-		first := DefaultHeadOptions()
-		first.Precision, first.Seed = o.Precision, o.Seed
-		first.Pass, first.Work = o.Pass, o.Work
-		h, err = fitHead(ctx, start, d, first)
+		h, err = fitHead(ctx, start, d, o.firstHead())
 	}
 	if err != nil {
 		return nil, err
@@ -42,16 +39,11 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 	o.Data += fmt.Sprintf("images %s, model %s, %s, eps %g in %d steps",
 		data, info.ID, geometry(info.Preprocess), o.Eps, o.Steps)
 
-	// The attack has a tape of its own, on which the weights aren't tracked, so its passes skip their gradients.
 	attacker := nn.NewTape(ctx)
 	err = nn.Fit(ctx, m.Params(), len(d.Train), func(t *nn.Tape, items []int) nn.Tensor {
 		x, labels := inputs(t, d.Train, items, info.Preprocess)
-		if o.Eps > 0 && t.Err() == nil {
-			clean := x
-			x = t.Empty(clean.Shape()...)
-			attacker.Reset(ctx)
-			attacker.Seed(nn.SeedFor(t.Rand().Uint64(), "attack"))
-			t.Fail(pgd(o.Eps, o.Steps).Perturb(attacker, x, m, clean, labels))
+		if o.Eps > 0 {
+			x = attacked(t, attacker, pgd(o.Eps, o.Steps), m, x, labels)
 		}
 		return nn.CrossEntropyLoss(t, m, x, labels)
 	}, o.FitOptions)
@@ -59,6 +51,19 @@ func Classifier(ctx context.Context, start nn.Model, d Data, o Options) (Model, 
 		return nil, err
 	}
 	return models.Copy(ctx, m, nil, exact)
+}
+
+// attacked returns a batch after an attack. That runs on a tape of its own, on which the weights aren't tracked, so
+// its passes skip their gradients.
+func attacked(t, attacker *nn.Tape, a attack.PGD, m nn.Model, clean nn.Tensor, labels []int) nn.Tensor {
+	if t.Err() != nil {
+		return clean
+	}
+	x := t.Empty(clean.Shape()...)
+	attacker.Reset(t.Context())
+	attacker.Seed(nn.SeedFor(t.Rand().Uint64(), "attack"))
+	t.Fail(a.Perturb(attacker, x, m, clean, labels))
+	return x
 }
 
 // pgd can cross the whole budget from any start (Madry et al., 2018). A single step is that of Wong et al. (2020).

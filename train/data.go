@@ -34,6 +34,8 @@ type DataOptions struct {
 	// NoCopies vouches that no two files show one picture. It is for images that differ only in fine detail, such as
 	// those of a fixed camera, which would otherwise be taken for copies.
 	NoCopies bool
+	// Unlabelled lets images lack a label, which [Data.LabelWith] then gives them.
+	Unlabelled bool
 	// Pass, if set, follows the decoding of the images.
 	Pass Pass
 }
@@ -54,7 +56,7 @@ func Gather(paths []string, o DataOptions) (d Data, err error) {
 	if d.Train, d.Classes, err = dataset.List(paths, o.Options); err != nil {
 		return d, err
 	}
-	if o.Labels {
+	if o.Labels && !o.Unlabelled {
 		if err := checkLabels(d.Train, d.Classes); err != nil {
 			return d, err
 		}
@@ -114,7 +116,7 @@ func findTest(paths []string, training []dataset.Sample, o DataOptions) ([]datas
 	if !named {
 		samples = without(samples, training)
 	}
-	if err != nil || !o.Labels {
+	if err != nil || !o.Labels || o.Unlabelled {
 		return samples, err
 	}
 	if !named && !slices.ContainsFunc(samples, func(s dataset.Sample) bool { return s.Class != "" }) {

@@ -30,12 +30,25 @@ func Head(ctx context.Context, backbone nn.Model, d Data, o Options) (Model, err
 	return models.Copy(ctx, backbone, h, exact)
 }
 
+// firstHead returns the settings for the head that a fine-tuning starts with.
+func (o Options) firstHead() Options {
+	first := DefaultHeadOptions()
+	first.Precision, first.Seed = o.Precision, o.Seed
+	first.Pass, first.Work = o.Pass, o.Work
+	return first
+}
+
 func fitHead(ctx context.Context, backbone nn.Model, d Data, o Options) (*nn.LinearHead, error) {
 	rows, err := features(ctx, backbone, d.Train, o)
 	if err != nil {
 		return nil, err
 	}
 	mean, scale := standardize(rows)
+	return headOn(ctx, rows, mean, scale, d, o)
+}
+
+// headOn fits a head to features that standardize has seen.
+func headOn(ctx context.Context, rows [][]float32, mean []float32, scale float32, d Data, o Options) (*nn.LinearHead, error) {
 	var ps nn.Params
 	layer := ps.Linear("head", len(d.Classes), len(mean))
 	h := &nn.LinearHead{Classes: d.Classes, Bias: make([]float32, len(d.Classes))}
@@ -43,7 +56,7 @@ func fitHead(ctx context.Context, backbone nn.Model, d Data, o Options) (*nn.Lin
 	if err := ps.Load(ctx, h.Over(nil, "head"), nn.LoadOptions{Precision: nn.F32, Trainable: true}); err != nil {
 		return nil, err
 	}
-	err = nn.Fit(ctx, &ps, len(rows), func(t *nn.Tape, items []int) nn.Tensor {
+	err := nn.Fit(ctx, &ps, len(rows), func(t *nn.Tape, items []int) nn.Tensor {
 		x, labels := t.Empty(len(items), len(mean)), t.Ints(len(items))
 		for i, item := range items {
 			copy(x.Item(i), rows[item])

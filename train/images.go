@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"image"
 	"slices"
 
 	"github.com/vitshield/vitshield/dataset"
@@ -19,13 +20,22 @@ import (
 
 // inputs decodes some of the samples in parallel, and returns them as [B,H,W,3] with their labels.
 func inputs(t *nn.Tape, samples []dataset.Sample, items []int, p pixels.Preprocess) (nn.Tensor, []int) {
+	return viewedInputs(t, samples, items, p, func(_ int, dst []float32, img image.Image) error {
+		return new(pixels.Resizer).Apply(dst, p, img)
+	})
+}
+
+// viewedInputs is inputs with another way to fill item i from its image.
+func viewedInputs(t *nn.Tape, samples []dataset.Sample, items []int, p pixels.Preprocess,
+	fill func(i int, dst []float32, img image.Image) error,
+) (nn.Tensor, []int) {
 	x, labels, errs := t.Zeros(len(items), p.Height, p.Width, 3), t.Ints(len(items)), make([]error, len(items))
 	par.For(len(items), func(i int) {
 		s := samples[items[i]]
 		labels[i] = s.Label
 		img, err := s.Open()
 		if errs[i] = err; err == nil {
-			errs[i] = new(pixels.Resizer).Apply(x.Item(i), p, img)
+			errs[i] = fill(i, x.Item(i), img)
 		}
 	})
 	t.Fail(errors.Join(errs...))

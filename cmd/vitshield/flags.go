@@ -33,10 +33,16 @@ func (a *app) presetFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.Witness, "witness", "", "the second `model` that default and strict ask, or none (default "+vitshield.DefaultWitness+")")
 	flags.StringVar(&o.MAE, "mae", "", "hub name or local folder, for presets that reconstruct (default "+vitshield.DefaultMAE+")")
 	flags.StringVar(&o.Saliency, "saliency", "", "the DINO model that salient masks follow (default "+vitshield.DefaultSaliency+")")
+	complete(cmd, "preset", detect.PresetNames()...)
+	a.thresholdFlags(cmd)
+}
+
+// thresholdFlags adds the rate of false alarms and the policy.
+func (a *app) thresholdFlags(cmd *cobra.Command) {
+	o, flags := &a.options, cmd.Flags()
 	flags.Var(rateValue{&o.FPR}, "fpr", "share of clean images that may be flagged, as 0.01 or 1% (default 0.01)")
 	flags.StringArrayVar(&o.Policy.Block, "block", nil, "a `class`, by name or index, that must not get in; repeat it for more")
 	flags.Var(rateValue{&o.Policy.At}, "block-at", "the probability, summed over the blocked classes, from which to block (default 0.5)")
-	complete(cmd, "preset", detect.PresetNames()...)
 }
 
 // guardFlags adds presetFlags and --calibration.

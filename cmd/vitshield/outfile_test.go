@@ -52,6 +52,7 @@ func workingFolder(t *testing.T) map[string]string {
 		"demo":             guard,
 		"eval":             "--model model --attack fgsm --detector default pets",
 		"explain":          "pets/cat/0.png" + guard,
+		"harden":           "--model model --start model --side 16 --fit-surrogate none pets",
 		"pack":             "--bundle bundle",
 		"shield analyze":   "--model model pets" + quick,
 		"shield fit":       "--model model --shield a.shield pets" + quick,

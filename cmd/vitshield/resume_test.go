@@ -28,6 +28,7 @@ const killsVariable = "VITSHIELD_TEST_KILLS"
 // longCommands are run in a folder of their own, beside the inputs. Each takes about a second on the tiny models.
 var longCommands = map[string]string{
 	"calibrate":        "--model ../model --fpr 20% --fit-surrogate none --witness none --out out ../many",
+	"harden":           "--model ../tints-model --start ../model --side 16 --epochs 4 --fpr 20% --fit-surrogate none --out out ../tints",
 	"attack":           "--model ../model --steps 30 --random-start --out out ../pets",
 	"eval":             "--model ../model --attack pgd:steps=30 --detector vitguard --mae ../mae --out out ../pets",
 	"shield fit":       "--model ../model --random-start --max-loss 50 --out out ../pets",
@@ -48,9 +49,11 @@ func TestEveryLongCommandEndsAsIfItWasNeverKilled(t *testing.T) {
 	}
 	model := testmodel.NewViT()
 	root := t.TempDir()
+	tints, tintsModel := tintsAndModel(t)
 	for name, from := range map[string]string{
 		"model": savedModel(t, model), "mae": savedModel(t, testmodel.NewMAE()),
 		"pets": labelledBy(t, model, 60), "many": savedImages(t, testmodel.Images(120, 2)),
+		"tints": tints, "tints-model": tintsModel,
 	} {
 		noError(t, os.CopyFS(filepath.Join(root, name), os.DirFS(from)))
 	}

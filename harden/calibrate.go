@@ -1,0 +1,50 @@
+package harden
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/vitshield/vitshield/detect"
+)
+
+// fitImages is enough for the learned score, which here needn't learn what a witness says.
+const fitImages = 150
+
+// fit returns the learned score of the default guard, as it is without a witness.
+func (j *job) fit(ctx context.Context) (l detect.Learned, err error) {
+	preset, err := detect.PresetByName("default")
+	if err != nil {
+		return l, err
+	}
+	alone := detect.Models{Classifier: j.Models.Classifier, Shield: j.Models.Shield}
+	if j.FitOf != nil {
+		preset, err = preset.WithFitOf(j.FitOf, alone)
+	} else {
+		some := j.data.Train[:min(fitImages, len(j.data.Train))]
+		preset, err = preset.FitOn(ctx, alone, opened(some), j.calibrateOptions(len(some)))
+	}
+	if err != nil {
+		return l, err
+	}
+	l = *preset.Method.(*detect.Learned)
+	// The robust witness is the score that learns no attacks, and a third detector would take false alarms from it.
+	l.Disagreement = false
+	return l, nil
+}
+
+// calibrate sets the thresholds on the held images.
+func (j *job) calibrate(ctx context.Context) (*detect.Bundle, error) {
+	preset := detect.Preset{Name: "hardened", Method: &j.method}
+	o := j.calibrateOptions(len(j.data.Test))
+	o.Policy = j.Policy
+	calibration, err := preset.Calibrate(ctx, j.Models, opened(j.data.Test), o)
+	return &detect.Bundle{Models: j.Models, Calibration: calibration, FPR: j.FPR}, err
+}
+
+func (j *job) calibrateOptions(images int) detect.CalibrateOptions {
+	o := detect.CalibrateOptions{FPR: j.FPR, Seed: &j.Training.Seed, Surrogates: j.Surrogates, Work: j.Training.Work}
+	if pass := j.Training.Pass; pass != nil {
+		o.Progress = func(stage string, done, total int) { pass(stage, done, cmp.Or(total, images)) }
+	}
+	return o
+}
