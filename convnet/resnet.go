@@ -6,9 +6,11 @@ package convnet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/vitshield/vitshield/internal/transformer"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/pixels"
 )
 
 // A Model is a ResNet (He et al., 2016). It is an nn.Model, and safe for concurrent use unless it is being trained.
@@ -86,6 +88,17 @@ func (m *Model) Params() *nn.Params { return &m.params }
 
 // Info implements nn.Model. Its ID is that of the weights as they were loaded.
 func (m *Model) Info() nn.Info { return m.info }
+
+// WithSide returns a model that shares these weights, and their ID, and takes square images of another size. The side
+// must be positive.
+func (m *Model) WithSide(side int) nn.Model {
+	resized := *m
+	resized.config.Preprocess = pixels.Preprocess{Width: side, Height: side, Filter: m.config.Preprocess.Filter}
+	resized.info.Preprocess = resized.config.Preprocess
+	resized.scale = nn.FromSlice(slices.Repeat(m.scale.Data[:3], side), side, 3)
+	resized.shift = nn.FromSlice(slices.Repeat(m.shift.Data[:3], side), side, 3)
+	return &resized
+}
 
 // Forward implements nn.Model. x must have the size that Info().Preprocess gives.
 func (m *Model) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {

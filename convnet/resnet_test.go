@@ -192,3 +192,14 @@ func BenchmarkGradient(b *testing.B) {
 		})
 	}
 }
+
+func TestWithSideIsTheSameNetworkAtAnotherSize(t *testing.T) {
+	m, tape := load(t, fixture("resnet18"), nn.LoadOptions{}), nn.NewTape(t.Context())
+	side := m.Info().Preprocess.Width
+	same, larger := m.WithSide(side), m.WithSide(side+32)
+	larger.Forward(tape, pattern(larger, 1), nn.Probe{})
+	want, got := m.Forward(tape, pattern(m, 1), nn.Probe{}), same.Forward(tape, pattern(m, 1), nn.Probe{})
+	if tape.Err() != nil || !slices.Equal(want.Data, got.Data) || larger.Info().ID != m.Info().ID {
+		t.Errorf("logits %v, want %v; error %v", got.Data, want.Data, tape.Err())
+	}
+}
