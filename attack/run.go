@@ -81,6 +81,16 @@ func (r Result) Fooled() bool { return r.Success && !r.AlreadyWrong }
 // Run attacks one image, rounds the result to eight bits within the attack's [Goal], applies its [Saving], and judges it through the model's real
 // preprocessing. A label of −1 stands for the model's own answer. Run leaves nothing on the tape.
 func Run(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At) (Result, error) {
+	return run(t, a, m, img, label, at, true)
+}
+
+// Make is [Run] for a caller who will classify the result anyway. It saves the pass after the attack and, unless the
+// label is −1, the pass before it. Of the result, only the image, its file and its norms mean anything.
+func Make(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At) (Result, error) {
+	return run(t, a, m, img, label, at, false)
+}
+
+func run(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At, judged bool) (Result, error) {
 	defer t.Rewind(t.Mark())
 	info, goal, saving := m.Info(), GoalOf(a), SavingOf(a)
 	if err := errors.Join(checkRun(info, goal, img, label, at), saving.Validate()); err != nil {
@@ -92,7 +102,12 @@ func Run(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At) (R
 		return Result{}, err
 	}
 	adv := t.Empty(clean.Shape()...)
-	r, err := s.attack(t, a, adv, clean, label)
+	var r Result
+	if judged || label < 0 {
+		r, err = s.attack(t, a, adv, clean, label)
+	} else {
+		err = a.Perturb(t, adv, s, clean, []int{label})
+	}
 	if err == nil {
 		err = roundWithin(adv.Data, clean.Data, goal)
 	}
@@ -105,7 +120,7 @@ func Run(t *nn.Tape, a Attack, m nn.Model, img image.Image, label int, at At) (R
 	if saving != (Saving{}) {
 		r.Image, r.JPEG, err = saving.apply(r.Image, t.Rand())
 	}
-	if err == nil {
+	if err == nil && judged {
 		err = s.judge(t, &r, goal)
 	}
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -44,11 +45,17 @@ func Fit(ctx context.Context, p Problem) ([][]float32, error) {
 	_, width := x.Dims()
 	classes, mix := len(p.Positive), p.mixing()
 	var mixed, odds, slope mat.Dense
-	// loss leaves in odds its derivative for each example and class.
+	// loss leaves in odds its derivative for each example and class. The gradient is asked for at the same point next.
+	var last []float64
+	var sum float64
 	loss := func(w []float64) float64 {
+		if slices.Equal(w, last) {
+			return sum
+		}
+		last = append(last[:0], w...)
 		mixed.Mul(mat.NewDense(width, classes, w), mix)
 		odds.Mul(x, &mixed)
-		sum := penalty / 2.0 * floats.Dot(w, w)
+		sum = penalty / 2.0 * floats.Dot(w, w)
 		for i, class := range p.Classes {
 			row := odds.RawRowView(i)
 			total := floats.LogSumExp(row)
