@@ -91,11 +91,21 @@ func (e *Evidence) find(r Restorer) *View {
 	v := *slot
 	v.evidence, v.restorer, v.depth, v.Image = e, r, -1, e.Input
 	v.witness = nil
+	v.texture = nn.Tensor{}
 	if r != nil {
 		mark := e.Tape.Mark()
 		v.Image = e.Tape.Release(mark, r.Restore(e.Tape, e.Input))
 	}
 	return v
+}
+
+// texture returns the image's spectrum, which the detectors share.
+func (e *Evidence) texture() nn.Tensor {
+	v := e.find(nil)
+	if v.texture.Data == nil {
+		v.texture = spectrum(e.Tape, e.Input)
+	}
+	return v.texture
 }
 
 // A View is what the model made of V images: the one that is being checked, or a restorer's views of it.
@@ -113,6 +123,8 @@ type View struct {
 	// witness is the last to have seen these views, and testimony what it made of them.
 	witness   *witness
 	testimony nn.Tensor
+	// texture is the image's spectrum, once it has been asked for.
+	texture nn.Tensor
 }
 
 // begin forgets any earlier pass.

@@ -14,7 +14,7 @@ func features(e *Evidence, second Restorer) nn.Tensor {
 	if t.Err() != nil {
 		return t.Zeros(featureCount(own.info))
 	}
-	parts := append(make([]nn.Tensor, 0, 96), spectrum(t, e.Input), angle(t, other.Features(), own.Features()))
+	parts := append(make([]nn.Tensor, 0, 96), e.texture(), angle(t, other.Features(), own.Features()))
 	for layer := range own.info.Layers {
 		if hasCLS(own.info, layer) {
 			parts = append(parts, angle(t, other.CLS(layer), own.CLS(layer)))
@@ -36,6 +36,13 @@ func (p panel) allFeatures(t *nn.Tape, r reading) nn.Tensor {
 	witness, second := p.witness.logits(t, r.testimony), p.second(t, r.opinions)
 	return t.Concat(0, r.features, answers(t, r.own, witness), answers(t, r.own, second),
 		divergence(t, r.own, witness), divergence(t, r.own, r.warped), divergence(t, r.own, second))
+}
+
+const glanceFeatureCount = spectrumSize + answersSize + 1
+
+// glanceFeatures returns what a Shortcut reads: the texture, and how the witness's logits differ from the model's.
+func glanceFeatures(t *nn.Tape, r reading, witness nn.Tensor) nn.Tensor {
+	return t.Concat(0, t.Slice(r.features, 0, 0, spectrumSize), answers(t, r.own, witness), divergence(t, r.own, witness))
 }
 
 func featureCount(info nn.Info) int {

@@ -21,6 +21,8 @@ type Learned struct {
 	Disagreement bool `json:"disagreement,omitempty"`
 	// Witness, if set, asks Models.Witness too. Calibrating drops it if there is no such model, or if it can't learn the classes.
 	Witness *Witness `json:"witness,omitempty"`
+	// Shortcut, if set, skips the model's second pass for an image that is plainly clean. It needs a witness and a fit.
+	Shortcut *Shortcut `json:"shortcut,omitempty"`
 	// Quick puts a CLSAngle in the fitted score's place, so that calibrating needs no attacks and no gradients.
 	Quick bool `json:"quick,omitempty"`
 	// Fit is nil until Preset.Calibrate or FitOn has made it. With a witness, FitAlone is the fit that does without.
@@ -39,6 +41,7 @@ func DefaultLearned() Learned {
 		Recovery:     DefaultRough(),
 		Disagreement: true,
 		Witness:      &Witness{Warp: DefaultWarp()},
+		Shortcut:     &Shortcut{Share: 0.9},
 	}
 }
 
@@ -46,6 +49,7 @@ func DefaultLearned() Learned {
 func StrictLearned() Learned {
 	l := DefaultLearned()
 	l.Dissent = new(DefaultRough())
+	l.Shortcut = nil
 	return l
 }
 
@@ -60,6 +64,7 @@ func (l Learned) alone() Learned {
 	if l.Witness != nil {
 		l.Witness, l.Fit, l.FitAlone = nil, l.FitAlone, nil
 	}
+	l.Shortcut = nil
 	return l
 }
 
@@ -76,6 +81,11 @@ func (l Learned) Build(m Models) (Config, error) {
 		}
 		if l.Dissent == nil {
 			c.Recovery = p
+		}
+	}
+	if l.Witness != nil && !l.Quick {
+		if p.shortcut, err = l.Shortcut.ready(); err != nil {
+			return c, err
 		}
 	}
 	var judges []Detector
@@ -103,7 +113,7 @@ func (l Learned) plain(m Models) (Config, error) {
 	case info.Sites&nn.Pooled == 0:
 		return Config{}, fmt.Errorf("the guard reads the site %v, which the model doesn't tap", nn.Pooled)
 	}
-	if err := errors.Join(l.Warp.validate(), l.Recovery.validate()); err != nil {
+	if err := errors.Join(l.Warp.validate(), l.Recovery.validate(), l.Shortcut.validate()); err != nil {
 		return Config{}, err
 	}
 	c := Config{Model: m.Classifier, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Patches: !l.Quick}

@@ -6,16 +6,22 @@ import "github.com/vitshield/vitshield/nn"
 type panel struct {
 	view    Restorer
 	witness *witness // may be nil
+	// shortcut, if set, leaves the warped view unread for an image that is plainly clean. It needs a witness.
+	shortcut *shortcut
 }
 
 // opinions is what a panel says, each of shape [1, n]. The testimony is the witness's output before any head.
 type opinions struct{ own, warped, testimony nn.Tensor }
 
 func (p panel) String() string {
-	if p.witness == nil {
-		return describeView(p.view)
+	text := describeView(p.view)
+	if p.witness != nil {
+		text += ", " + p.witness.String()
 	}
-	return describeView(p.view) + ", " + p.witness.String()
+	if p.shortcut != nil {
+		text += ", " + p.shortcut.String()
+	}
+	return text
 }
 
 func (p panel) ask(e *Evidence) opinions {
@@ -53,14 +59,23 @@ type disagreement struct{ panel }
 func (disagreement) Name() string { return "disagreement" }
 
 func (d disagreement) Score(e *Evidence) nn.Tensor {
-	o := d.ask(e)
+	r, cleared := d.glance(e)
+	if !cleared {
+		r.opinions = d.ask(e)
+	}
 	if e.Tape.Err() != nil {
 		return e.Tape.Zeros(1)
 	}
-	return d.judge(e.Tape, reading{opinions: o})
+	return d.judge(e.Tape, r)
 }
 
 func (d disagreement) judge(t *nn.Tape, r reading) nn.Tensor {
+	if _, cleared := d.clears(t, r); cleared {
+		r.warped = r.own // the second pass is taken to agree
+	}
+	if t.Err() != nil {
+		return t.Zeros(1)
+	}
 	return divergence(t, r.own, d.second(t, r.opinions))
 }
 

@@ -81,6 +81,9 @@ func (p Preset) WithFitFrom(other Preset, m Models) (Preset, error) {
 		return p, fmt.Errorf("%w: it was made with another witness", ErrMismatch)
 	}
 	fitted.Recovery, fitted.Dissent, fitted.Disagreement = learned.Recovery, learned.Dissent, learned.Disagreement
+	if learned.Shortcut == nil {
+		fitted.Shortcut = nil
+	}
 	return Preset{p.Name, &fitted}, nil
 }
 
@@ -104,5 +107,6 @@ func (p Preset) Quick(m Models) Preset {
 	}
 	learned, _ := p.learned()
 	learned.Quick = true
+	learned.Shortcut = nil
 	return Preset{p.Name + "-quick", &learned}
 }

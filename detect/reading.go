@@ -46,6 +46,21 @@ func (l layout) measure(c Config, p panel) func(e *Evidence) ([]float32, error) 
 	}
 }
 
+// measureExample is measure for fit.Plan.Features.
+func (l layout) measureExample(c Config, p panel) func(t *nn.Tape, x nn.Tensor, unless int) ([]float32, error) {
+	measure := l.measure(Config{}, p)
+	return func(t *nn.Tape, x nn.Tensor, unless int) ([]float32, error) {
+		e := c.Evidence(t, x)
+		if unless >= 0 {
+			answer, err := e.predict(e.View(nil, 0).Logits)
+			if err != nil || answer.Label == unless {
+				return nil, err
+			}
+		}
+		return measure(e)
+	}
+}
+
 func (l layout) read(values []float32) (r reading) {
 	values = values[l.scores:]
 	next := func(n int, shape ...int) (x nn.Tensor) {

@@ -86,9 +86,7 @@ func (p Preset) study(ctx context.Context, m Models, clean iter.Seq2[image.Image
 		return nil, err
 	}
 	s := &Study{name: p.Name, learned: l, models: m, options: o, screen: screen}
-	if m.Witness == nil {
-		s.dropWitness()
-	}
+	s.chooseWitness()
 	plan, err := s.plan(spare)
 	if err != nil {
 		return nil, err
@@ -122,8 +120,9 @@ func (s *Study) plan(spare func(int) (int, error)) (p fit.Plan, err error) {
 		return p, err
 	}
 	p.Key = append(p.Key, asked.String(), s.layout.features)
-	p.Features = c.measuring(s.layout.measure(Config{}, asked))
+	p.Features = s.layout.measureExample(c, asked)
 	p.Attacks, p.Surrogates = Preset{Method: l}.NeedsFit(), s.options.Surrogates
+	p.Small = isSmall(s.models.Classifier)
 	p.Teaches = s.witnessLacksClasses()
 	p.Spare = func(n int) (int, error) {
 		most, err := spare(n)
@@ -156,17 +155,26 @@ func (s *Study) preset(ctx context.Context, without []string) (Preset, error) {
 	}
 	l.FitAlone = l.Fit
 	l.Fit, err = s.regress(ctx, examples, panel{witness: witness})
+	if err != nil || l.Shortcut == nil {
+		return p, err
+	}
+	l.Shortcut, err = s.fitShortcut(ctx, examples, witness)
 	return p, err
 }
 
 func (s *Study) regress(ctx context.Context, examples []fit.Example, p panel) (*Fit, error) {
+	return fit.Regress(ctx, s.described(ctx, examples, p.allFeatures), s.measured.Fitted)
+}
+
+// described returns the examples with features in place of their readings.
+func (s *Study) described(ctx context.Context, examples []fit.Example, features func(*nn.Tape, reading) nn.Tensor) []fit.Example {
 	t := nn.NewTape(ctx)
 	examples = slices.Clone(examples)
 	for i, e := range examples {
 		t.Reset(ctx)
-		examples[i].Values = slices.Clone(p.allFeatures(t, s.layout.read(e.Values)).Data)
+		examples[i].Values = slices.Clone(features(t, s.layout.read(e.Values)).Data)
 	}
-	return fit.Regress(ctx, examples, s.measured.Fitted)
+	return examples
 }
 
 // Calibration fits the score and sets its thresholds, with no pass of the model. It leaves out any classes of attack

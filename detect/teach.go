@@ -10,6 +10,31 @@ import (
 // leastAgreement is the share of clean images on which a witness must give the model's label to be worth asking.
 const leastAgreement = 0.5
 
+// smallWitnessSide is the size of the witness's view beside a small model.
+const smallWitnessSide = 128
+
+// isSmall reports a transformer, such as ViT-Tiny, that costs less than the usual witness does at its own size.
+func isSmall(m nn.Model) bool {
+	width := m.Info().Tokens.Width
+	return width > 0 && width <= 256
+}
+
+// chooseWitness settles, before any pass, what can be known of a new witness: whether it can serve, and at what size.
+func (s *Study) chooseWitness() {
+	if s.models.Witness == nil || s.witnessLacksClasses() && !s.canTeach(fit.MaxImages) {
+		s.dropWitness()
+	}
+	w := s.learned.Witness
+	if w == nil || w.ID != "" || w.Side != 0 || !isSmall(s.models.Classifier) {
+		return
+	}
+	if _, ok := s.models.Witness.(resizable); ok && s.models.Witness.Info().Preprocess.Width > smallWitnessSide {
+		settings := *w
+		settings.Side = smallWitnessSide
+		s.learned.Witness = &settings
+	}
+}
+
 func (s *Study) dropWitness() {
 	p := Preset{s.name, s.learned}.alone()
 	s.name = p.Name
@@ -24,7 +49,7 @@ func (s *Study) witnessLacksClasses() bool {
 
 // canTeach reports whether the witness must learn the model's classes, and can from so many images.
 func (s *Study) canTeach(images int) bool {
-	return s.witnessLacksClasses() && images >= fit.ImagesPerClass*s.layout.classes
+	return s.witnessLacksClasses() && images >= fit.ImagesPerClass*len(s.models.Classifier.Info().Classes)
 }
 
 // prepareWitness teaches a new witness the model's classes if it lacks them, and drops one that is of no use.

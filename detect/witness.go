@@ -16,6 +16,9 @@ import (
 type Witness struct {
 	// Warp makes the view that the witness is shown.
 	Warp Warp `json:"warp"`
+	// Side, if set, shows a ResNet that view at so many pixels a side, and not at its own size. Calibrating sets it where the
+	// guarded model is small.
+	Side int `json:"side,omitempty"`
 	// ID names the witness's weights, once it has been calibrated.
 	ID string `json:"id,omitempty"`
 	// Head is set for a witness that lacks the guarded model's classes, and was taught them. For each class it holds a
@@ -33,6 +36,7 @@ func (m Models) sharesClasses() bool { return attack.CheckSurrogate(m.Classifier
 type witness struct {
 	model nn.Model
 	view  Restorer
+	side  int // zero for the model's own
 	// pooled means that the model's features are read, and not its logits. head, if set, maps them to logits.
 	pooled bool
 	head   []float32
@@ -49,11 +53,32 @@ func (w Witness) untaught(m Models) (*witness, error) {
 		return nil, fmt.Errorf("%w: it was made with another witness; name that one, or none, with --witness", ErrMismatch)
 	}
 	asked := &witness{model: m.Witness, view: w.Warp, classes: len(m.Classifier.Info().Classes)}
+	if err := asked.resize(w.Side); err != nil {
+		return nil, err
+	}
 	asked.pooled = w.Head != nil || !m.sharesClasses()
 	if asked.pooled && m.Witness.Info().Sites&nn.Pooled == 0 {
 		return nil, errors.New("the witness has other classes than the model, and no features to learn them from")
 	}
 	return asked, w.Warp.validate()
+}
+
+// A resizable model can take images of another size than it was trained on.
+type resizable interface{ WithSide(side int) nn.Model }
+
+// resize makes the witness take so many pixels a side, unless that is zero.
+func (w *witness) resize(side int) error {
+	const least = 32 // a ResNet halves an image five times
+	if side == 0 {
+		return nil
+	}
+	model, ok := w.model.(resizable)
+	own := w.model.Info().Preprocess.Width
+	if !ok || side < least || side > own {
+		return fmt.Errorf("the witness can't take %d pixels a side: it must be a ResNet, and the side from %d to its own %d", side, least, own)
+	}
+	w.model, w.side = model.WithSide(side), side
+	return nil
 }
 
 // taught returns a witness that answers with the guarded model's classes.
@@ -74,6 +99,9 @@ func (w Witness) taught(m Models) (*witness, error) {
 func (w *witness) String() string {
 	info := w.model.Info()
 	text := fmt.Sprintf("witness %s%s on %s", info.ID, quantisation(info.Precision), describeView(w.view))
+	if w.side != 0 {
+		text += fmt.Sprintf(" at %d pixels", w.side)
+	}
 	if w.head != nil {
 		digest := sha256.Sum256(fmt.Append(nil, w.head))
 		text += fmt.Sprintf(", head %x", digest[:8])

@@ -15,6 +15,7 @@ import (
 	"github.com/vitshield/vitshield/internal/damage"
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/nn"
+	"github.com/vitshield/vitshield/vit"
 )
 
 // stranger has the tiny model's features and none of its classes.
@@ -104,7 +105,7 @@ func (c counting) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
 	return c.Model.Forward(t, x, p)
 }
 
-func TestAFlaggedImageCostsNoMorePassesThanAnother(t *testing.T) {
+func TestAFlaggedImageCostsNoPassOfItsOwn(t *testing.T) {
 	var passes atomic.Int32
 	m := detect.Models{Classifier: counting{testmodel.NewViT(), &passes}, Witness: counting{testmodel.NewViT(), &passes}}
 	guard, flagged := must(calibrate(t, "default", m).Guard(m, detect.Options{FPR: 0.5})), 0
@@ -113,8 +114,8 @@ func TestAFlaggedImageCostsNoMorePassesThanAnother(t *testing.T) {
 		if must(guard.CheckSeeded(t.Context(), img, new(nn.Seed))).Recovered != nil {
 			flagged++
 		}
-		if passes.Load() != 3 {
-			t.Errorf("%d passes, want the image, its warp and the witness", passes.Load())
+		if passes.Load() > 3 {
+			t.Errorf("%d passes, want no more than the image, its warp and the witness", passes.Load())
 		}
 	}
 	if flagged == 0 {
@@ -166,4 +167,50 @@ func TestABrokenImageOrStreamNeverKillsTheHost(t *testing.T) {
 		}
 	}()
 	_, _ = tinyPreset("default").Calibrate(t.Context(), tinyModels(), func(func(image.Image, error) bool) { panic("broken") }, seeded)
+}
+
+func TestAWitnessThatCanNeverBeTaughtCostsNoImageAndNoPass(t *testing.T) {
+	var passes atomic.Int32
+	config := testmodel.ViTConfig()
+	config.Classes = make([]string, 101)
+	m := detect.Models{Classifier: must(vit.New(t.Context(), config, nn.Init(1, nn.FanIn), nn.LoadOptions{})), Witness: counting{stranger(), &passes}}
+	cal, preset := quickly(t, m, 20)
+	if preset.Name != "default-quick-alone" || cal.Images() != 20 || passes.Load() != 0 {
+		t.Errorf("%s from %d images, after %d passes of the witness", preset.Name, cal.Images(), passes.Load())
+	}
+}
+
+// large is a witness of 224 pixels that can take fewer. It notes the side that it was last asked at.
+type large struct {
+	nn.Model
+	side  int
+	asked *atomic.Int32
+}
+
+func (l large) Info() nn.Info {
+	info := l.Model.Info()
+	info.Preprocess.Width, info.Preprocess.Height = l.side, l.side
+	return info
+}
+
+func (l large) WithSide(side int) nn.Model { return large{l.Model, side, l.asked} }
+
+func (l large) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
+	l.asked.Store(int32(x.Dim(1)))
+	return l.Model.Forward(t, t.Preprocess(x, l.Model.Info().Preprocess), p)
+}
+
+func TestASmallModelsWitnessSeesFewerPixelsUnlessItWasStoredWithAll(t *testing.T) {
+	var asked atomic.Int32
+	m := detect.Models{Classifier: testmodel.NewViT(), Witness: large{testmodel.NewViT(), 224, &asked}}
+	fresh, _ := quickly(t, m, 20)
+	for want, cal := range map[int32]*detect.Calibration{128: fresh, 224: calibrate(t, "default", m)} {
+		stored := must(detect.ReadCalibration(strings.NewReader(text(t, cal))))
+		must(must(stored.Guard(m, detect.Options{FPR: testRate})).Check(t.Context(), flat(0.5)))
+		if asked.Load() != want {
+			t.Errorf("the witness saw %d pixels a side, want %d", asked.Load(), want)
+		}
+	}
+	_, err := fresh.Guard(tinyModels(), detect.Options{FPR: testRate})
+	wantError(t, err, "can't take 128 pixels")
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/vitshield/vitshield/pixels"
 )
 
-// cleanClass is that of an image as it came.
-const cleanClass = "clean"
+// CleanClass is that of an image as it came.
+const CleanClass = "clean"
 
 // drawChange draws something that happens to images on their way, whether or not they were attacked.
 func drawChange(r *rand.Rand, size image.Point, p pixels.Preprocess) (class string, change damage.Change) {

@@ -13,28 +13,34 @@ import (
 )
 
 const (
-	// attempts is about how many attacks a fit makes. No image gives more than maxTurns.
-	attempts = 1500
-	maxTurns = 9
+	// attempts is about how many attacks a fit makes. No image gives more than maxTurns, or maxSmallTurns for a small model.
+	attempts      = 1500
+	maxTurns      = 9
+	maxSmallTurns = 5
 	// changeTries is how many changes are drawn in search of one that an attack survives.
 	changeTries = 2
+	// noLabel is one that a model never gives.
+	noLabel = -1
 )
 
 // examples makes each source's examples, on every core. The lessons take turns, so each gets as many images.
 func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error) {
-	lessons := attackLessons(p.Model.Info(), p.Surrogates)
+	lessons := p.lessons()
 	stage, turns := "attacking images to learn from", min(maxTurns, (attempts+len(sources)-1)/len(sources))
+	if p.Small {
+		turns = min(turns, maxSmallTurns)
+	}
 	if !p.Attacks {
 		stage, turns = "teaching the witness", 0
 	}
 	options := batch.Options{Progress: batch.Counter(p.Progress, stage, len(sources))}
 	made, err := batch.Collect(ctx, batch.Indices(len(sources)), options, func(t *nn.Tape, i int) ([]Example, error) {
-		key := append([]any{"examples", p.Model, p.Seed, sources[i].image, i, turns}, p.Key...)
+		key := append([]any{"examples 2", p.Model, p.Seed, sources[i].image, i, turns}, p.Key...)
 		for _, surrogate := range p.Surrogates {
 			key = append(key, surrogate)
 		}
 		return work.Do(p.Work, key, func() ([]Example, error) {
-			photo := maker{Plan: p, source: sources[i], class: cleanClass, tape: t}
+			photo := maker{Plan: p, source: sources[i], class: CleanClass, tape: t}
 			made, err := photo.all(lessons, i*turns, turns)
 			if err != nil || !p.Attacks || i%2 == 1 {
 				return made, err
@@ -68,7 +74,9 @@ func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error)
 		return nil, err
 	}
 	m.label = answer.Label
-	if err := m.add(m.class, false, m.image); err != nil {
+	if m.values != nil {
+		m.made = []Example{{Class: m.class, Values: m.values}}
+	} else if _, err := m.add(m.class, false, m.image, noLabel); err != nil {
 		return nil, err
 	}
 	for turn := first; turn < first+turns; turn++ {
@@ -87,7 +95,7 @@ func (m *maker) graphic(lessons []attackLesson, turn int) ([]Example, error) {
 	if err != nil {
 		return nil, err
 	}
-	drawn := maker{Plan: m.Plan, source: source{m.name + graphicClass, img}, class: graphicClass, tape: m.tape}
+	drawn := maker{Plan: m.Plan, source: source{name: m.name + graphicClass, image: img}, class: graphicClass, tape: m.tape}
 	return drawn.all(lessons, turn, 1)
 }
 
@@ -99,61 +107,63 @@ func (m *maker) begin(turn int) {
 	}
 }
 
-func (m *maker) add(class string, attack bool, img image.Image) error {
+// add measures an example, and reports whether it kept it. It keeps none to which the model gives the label unless.
+func (m *maker) add(class string, attack bool, img image.Image, unless int) (kept bool, _ error) {
 	defer m.tape.Rewind(m.tape.Mark())
-	values, err := m.Features(m.tape, img, m.tape.Input(img, m.Model.Info().Preprocess))
+	values, err := m.Features(m.tape, m.tape.Input(img, m.Model.Info().Preprocess), unless)
+	if values == nil || err != nil {
+		return false, err
+	}
 	m.made = append(m.made, Example{Class: class, Attack: attack, Values: values})
-	return err
+	return true, nil
 }
 
 // addPairs adds an attack as it was made, and again after a change that it survives.
 func (m *maker) addPairs(lesson attackLesson) error {
-	attacked, err := lesson.teach(m.tape, m.Model, m.image)
+	attacked, err := lesson.attempt(m.tape, m.Model, m.image, m.label)
 	if attacked == nil {
 		return err
 	}
-	m.made[0].Weight++ // the source itself is this attack's twin
-	if err := m.add(lesson.class, true, attacked); err != nil {
+	failure := m.label
+	if lesson.visible {
+		failure = noLabel
+	}
+	kept, err := m.add(lesson.class, true, attacked, failure)
+	if !kept {
 		return err
 	}
-	size, input := attacked.Bounds().Size(), m.Model.Info().Preprocess
+	m.made[0].Weight++ // the source itself is this attack's twin
 	for range changeTries {
-		class, change := drawChange(m.tape.Rand(), size, input)
-		changed, err := m.surviving(change, attacked)
-		if err != nil {
-			return err
+		kept, err = m.addChanged(lesson.class, attacked)
+		if kept || err != nil {
+			break
 		}
-		if changed == nil {
-			continue
-		}
-		if size != m.image.Bounds().Size() { // the attack was made on the resized image
-			change = damage.Fit(input).Then(change)
-		}
-		twin, err := change(m.image, m.tape.Rand())
-		if err != nil {
-			return err
-		}
-		if err := m.add(lesson.class, true, changed); err != nil {
-			return err
-		}
-		if m.class == graphicClass {
-			class = graphicClass
-		}
-		return m.add(class, false, twin)
 	}
-	return nil
+	return err
 }
 
-// surviving returns the attacked image after a change, or nil if that doesn't fool the model. The faint trace of a
+// addChanged draws a change, and adds the attack and its twin after it if the model is still fooled. The faint trace of a
 // failed attack under heavy damage would teach the fit to flag the damage.
-func (m *maker) surviving(change damage.Change, attacked image.Image) (image.Image, error) {
+func (m *maker) addChanged(attackClass string, attacked image.Image) (kept bool, _ error) {
+	size, input := attacked.Bounds().Size(), m.Model.Info().Preprocess
+	class, change := drawChange(m.tape.Rand(), size, input)
 	changed, err := change(attacked, m.tape.Rand())
 	if err != nil {
-		return nil, err
+		return false, err
 	}
-	answer, err := nn.Classify(m.tape, m.Model, changed)
-	if err != nil || answer.Label == m.label {
-		return nil, err
+	kept, err = m.add(attackClass, true, changed, m.label)
+	if !kept {
+		return false, err
 	}
-	return changed, nil
+	if size != m.image.Bounds().Size() { // the attack was made on the resized image
+		change = damage.Fit(input).Then(change)
+	}
+	twin, err := change(m.image, m.tape.Rand())
+	if err != nil {
+		return false, err
+	}
+	if m.class == graphicClass {
+		class = graphicClass
+	}
+	return m.add(class, false, twin, noLabel)
 }

@@ -17,10 +17,12 @@ import (
 // graphicClass is that of an honest image that no camera took.
 const graphicClass = "graphic"
 
-// drawGraphic makes a page, a captioned picture or a drawing out of a photograph. Flat colours and hard edges are as
-// foreign to a photograph as a perturbation is, so a fit must see them, both clean and attacked.
+// drawGraphic makes a page, a captioned picture, a cut-out or a drawing out of a photograph. Flat colours and hard edges
+// are as foreign to a photograph as a perturbation is, so a fit must see them, both clean and attacked.
 func drawGraphic(r *rand.Rand, photo image.Image) (image.Image, error) {
-	switch r.IntN(7) {
+	switch r.IntN(9) {
+	case 7, 8:
+		return cutOut(r, photo)
 	case 0, 1:
 		return page(r, photo), nil
 	case 2:
@@ -119,6 +121,34 @@ func fillOval(canvas draw.Image, box image.Rectangle, c color.Color) {
 			}
 		}
 	}
+}
+
+// cutOut shows a part of a photograph on a white page, as a transparent image is seen. Smoothed, it looks like an icon.
+func cutOut(r *rand.Rand, photo image.Image) (image.Image, error) {
+	size := photo.Bounds().Size()
+	canvas := image.NewRGBA(image.Rectangle{Max: size})
+	fill(canvas, canvas.Rect, color.White)
+	// The coarser the outline is drawn, the softer its edge.
+	outline := image.NewAlpha(image.Rectangle{Max: size.Div(oneOf(r, 1, 2, 4, 12)).Add(image.Pt(1, 1))})
+	opacity := color.Alpha{oneOf[uint8](r, 255, 255, 255, 150)}
+	for range 1 + r.IntN(4) {
+		oneOf(r, fillOval, fillOval, fill)(outline, anyBox(r, outline.Rect.Size(), 0.3, 0.9), opacity)
+	}
+	mask := image.NewAlpha(canvas.Rect)
+	draw.BiLinear.Scale(mask, mask.Rect, outline, outline.Rect, draw.Src, nil)
+	if r.IntN(3) == 0 {
+		shadow := canvas.Rect.Add(size.Div(50))
+		draw.DrawMask(canvas, shadow, image.NewUniform(color.Gray{150}), image.Point{}, mask, image.Point{}, draw.Over)
+	}
+	if r.IntN(2) == 0 {
+		smooth, err := damage.Blur(between(r, 0.03, 0.3)).Then(damage.Saturate(between(r, 1, 2.5)))(photo, r)
+		if err != nil {
+			return nil, err
+		}
+		photo = smooth
+	}
+	draw.DrawMask(canvas, canvas.Rect, photo, photo.Bounds().Min, mask, image.Point{}, draw.Over)
+	return canvas, nil
 }
 
 // poster paints an image in a few of its own colours.

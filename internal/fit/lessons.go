@@ -35,7 +35,8 @@ func brief(r *rand.Rand, p attack.PGD, lo, hi int) attack.PGD {
 	return p
 }
 
-func attackLessons(info nn.Info, surrogates []nn.Model) []attackLesson {
+func (p Plan) lessons() []attackLesson {
+	info := p.Model.Info()
 	lessons := []attackLesson{
 		{class: "faint", draw: func(r *rand.Rand) attack.Attack { return brief(r, attack.NewPGD(levels(r, 0.8, 2.4)), 3, 7) }},
 		{class: "iterated", draw: func(r *rand.Rand) attack.Attack {
@@ -69,41 +70,56 @@ func attackLessons(info nn.Info, surrogates []nn.Model) []attackLesson {
 			return p
 		}})
 	}
-	for _, surrogate := range surrogates {
-		lessons = append(lessons, transferLessons(surrogate)...)
+	for _, surrogate := range p.Surrogates {
+		lessons = append(lessons, transferLessons(surrogate, p.Small)...)
 	}
 	return lessons
 }
 
 // transferLessons gives a surrogate two turns, since its attacks are the hardest to tell from a photograph's own texture.
-func transferLessons(surrogate nn.Model) []attackLesson {
-	class, own := "convolutional transfer", func(r *rand.Rand) attack.Attack { return brief(r, attack.NewSGM(levels(r, 8, 20)), 6, 12) }
+// Beside a small model those would take most of the time, so there it gets one, of half as many steps.
+func transferLessons(surrogate nn.Model, small bool) []attackLesson {
+	class, own := "convolutional transfer", func(r *rand.Rand) attack.PGD { return brief(r, attack.NewSGM(levels(r, 8, 20)), 6, 12) }
 	if surrogate.Info().Head != nil {
-		class, own = "transformer transfer", func(r *rand.Rand) attack.Attack {
+		class, own = "transformer transfer", func(r *rand.Rand) attack.PGD {
 			p := attack.NewSE(levels(r, 8, 20))
 			p.Steps = 8 + r.IntN(13)
 			p.Step = p.Eps / float32(p.Steps) // as published: few pixels reach the budget, so the texture is faint
 			return p
 		}
 	}
-	common := func(r *rand.Rand) attack.Attack {
+	common := func(r *rand.Rand) attack.PGD {
 		return brief(r, oneOf(r, attack.NewPGD, attack.NewMIFGSM, attack.NewDIFGSM, attack.NewTIFGSM)(levels(r, 8, 20)), 5, 10)
 	}
-	return []attackLesson{{class, own, true, surrogate}, {class, common, true, surrogate}}
+	lesson := func(draw func(*rand.Rand) attack.PGD) attackLesson {
+		return attackLesson{class, func(r *rand.Rand) attack.Attack { return draw(r) }, true, surrogate}
+	}
+	if small {
+		return []attackLesson{lesson(func(r *rand.Rand) attack.PGD { return halved(oneOf(r, own, common)(r)) })}
+	}
+	return []attackLesson{lesson(own), lesson(common)}
 }
 
-// teach returns an attacked image, or nil if the attempt has nothing to teach.
-func (l attackLesson) teach(t *nn.Tape, m nn.Model, img image.Image) (image.Image, error) {
+// halved goes as far in half as many steps.
+func halved(p attack.PGD) attack.PGD {
+	distance := p.Step * float32(p.Steps)
+	p.Steps = (p.Steps + 1) / 2
+	p.Step = distance / float32(p.Steps)
+	return p
+}
+
+// attempt returns an attacked image, or nil if the attack changed nothing. The label is the model's answer for img.
+func (l attackLesson) attempt(t *nn.Tape, m nn.Model, img image.Image, label int) (image.Image, error) {
 	a, at := l.draw(t.Rand()), oneOf(t.Rand(), attack.AtFile, attack.AtFile, attack.AtInput)
 	if l.surrogate != nil && attack.CheckSurrogate(m, l.surrogate) == nil {
 		a = attack.Transfer{Attack: a, Surrogate: l.surrogate}
 	} else if l.surrogate != nil {
-		m = l.surrogate // its own labels leave the same texture
+		m, label = l.surrogate, -1 // its own labels leave the same texture
 	}
-	switch result, err := attack.Run(t, a, m, img, -1, at); {
+	switch result, err := attack.Make(t, a, m, img, label, at); {
 	case errors.Is(err, attack.ErrBadGradient):
 		return nil, nil
-	case err != nil || result.LInf == 0 || !result.Success && !l.visible:
+	case err != nil || result.LInf == 0:
 		return nil, err
 	default:
 		return result.Image, nil

@@ -29,14 +29,16 @@ var ErrTooFew = errors.New("too few images to fit on")
 type Plan struct {
 	// Plan measures the clean images.
 	survey.Plan
-	// Features measures an example.
-	Features func(t *nn.Tape, img image.Image, x nn.Tensor) ([]float32, error)
+	// Features measures an example as Measure does. It returns nil, and saves what it can, if the model's label is unless.
+	Features func(t *nn.Tape, x nn.Tensor, unless int) ([]float32, error)
 	// Attacks asks for attacked and changed examples, and not only for clean ones.
 	Attacks bool
 	// Teaches means that a witness may need clean examples. With neither this nor Attacks, no image is kept.
 	Teaches bool
 	// Surrogates are attacked in the model's place, for examples of transferred attacks.
 	Surrogates []nn.Model
+	// Small means that the model costs no more than a surrogate, and that its fit should be brief to match.
+	Small bool
 	// Spare returns how many of n different images the fit may have, or why they are too few.
 	Spare func(n int) (int, error)
 }
@@ -69,6 +71,7 @@ func (p Plan) Study(ctx context.Context, clean iter.Seq2[image.Image, error]) (*
 	for _, row := range rows {
 		at, found := first.find(row.Name)
 		if found && len(sources) < spare {
+			first.list[at].values = row.Values
 			sources = append(sources, first.list[at])
 			s.Fitted = append(s.Fitted, row.Name)
 		} else {
@@ -86,6 +89,8 @@ func (p Plan) Study(ctx context.Context, clean iter.Seq2[image.Image, error]) (*
 type source struct {
 	name  string
 	image image.Image
+	// values, if set, is what has been measured of it already.
+	values []float32
 }
 
 // firstSources keeps the images whose names come first, and no more than a fit takes.
@@ -99,9 +104,20 @@ func (f *firstSources) find(name string) (at int, found bool) {
 	return slices.BinarySearchFunc(f.list, name, func(s source, name string) int { return strings.Compare(s.name, name) })
 }
 
+// wants reports whether an image of this name would be kept, as the list now stands.
+func (f *firstSources) wants(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	at, found := f.find(name)
+	return !found && at < MaxImages
+}
+
 // add shrinks a large image, which bounds a fit's time and memory. The model sees much the same of it.
 func (f *firstSources) add(name string, img image.Image) error {
 	const mostPixels = 5 // for each of the model's
+	if !f.wants(name) {
+		return nil
+	}
 	size := img.Bounds().Size()
 	factor := math.Sqrt(float64(mostPixels*f.input.Width*f.input.Height) / float64(size.X*size.Y))
 	small, err := damage.Scale(min(1, factor), pixels.Bicubic)(img, nil)
@@ -111,7 +127,7 @@ func (f *firstSources) add(name string, img image.Image) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if at, found := f.find(name); !found {
-		f.list = slices.Insert(f.list, at, source{name, small})
+		f.list = slices.Insert(f.list, at, source{name: name, image: small})
 		f.list = slices.Delete(f.list, min(len(f.list), MaxImages), len(f.list))
 	}
 	return nil
