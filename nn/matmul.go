@@ -65,7 +65,8 @@ func (t *Tape) multiply(m matmul, a kernel.Matrix) {
 	m.A = &t.operands.left
 	m.A.Reset(m.W.Precision(), a)
 	if m.A.NeedsConvert() {
-		split(t, a.Rows, rowsPerSpan(a.Cols), m.A, func(l *kernel.Left, _ *worker, lo, hi int) { l.Convert(lo, hi) })
+		grain := ceilDiv(rowsPerSpan(a.Cols), kernel.ConvertRows) * kernel.ConvertRows
+		split(t, a.Rows, grain, m.A, func(l *kernel.Left, _ *worker, lo, hi int) { l.Convert(lo, hi) })
 	}
 	m.panels = ceilDiv(m.C.Cols, kernel.Panel)
 	// Rows are split further only where the panels alone would leave threads idle.

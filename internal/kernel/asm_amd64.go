@@ -117,6 +117,9 @@ var multiplierF32AVX2 = multiplier{
 }
 
 //go:noescape
+func addSpillsAVX2(sums, columns Matrix, spills []spill)
+
+//go:noescape
 func multiplyInt8AVX2x16(job *stripJob)
 
 //go:noescape
@@ -125,7 +128,8 @@ func peakInt8AVX2(words int)
 var multiplierInt8AVX2 = multiplier{
 	kernels:  []func(*stripJob){multiplyInt8AVX2x16},
 	peak:     peakInt8AVX2,
-	unsigned: false,
+	spills:   addSpillsAVX2,
+	unsigned: true,
 }
 
 //go:noescape
@@ -259,6 +263,31 @@ var multiplierF32AVX512 = multiplier{
 	kernels:  []func(*stripJob){multiplyF32AVX512x16, multiplyF32AVX512x32, multiplyF32AVX512x48, multiplyF32AVX512x64},
 	peak:     peakF32AVX512,
 	unsigned: false,
+}
+
+//go:noescape
+func addSpillsAVX512(sums, columns Matrix, spills []spill)
+
+//go:noescape
+func multiplyInt8AVX512x16(job *stripJob)
+
+//go:noescape
+func multiplyInt8AVX512x32(job *stripJob)
+
+//go:noescape
+func multiplyInt8AVX512x48(job *stripJob)
+
+//go:noescape
+func multiplyInt8AVX512x64(job *stripJob)
+
+//go:noescape
+func peakInt8AVX512(words int)
+
+var multiplierInt8AVX512 = multiplier{
+	kernels:  []func(*stripJob){multiplyInt8AVX512x16, multiplyInt8AVX512x32, multiplyInt8AVX512x48, multiplyInt8AVX512x64},
+	peak:     peakInt8AVX512,
+	spills:   addSpillsAVX512,
+	unsigned: true,
 }
 
 //go:noescape

@@ -11,7 +11,12 @@ type Left struct {
 	// Int8 only, for each row.
 	scales []float32
 	zeros  []float32 // int32 values that stand for 0
+
+	columns Matrix // words, transposed, where the weights have spills
 }
+
+// ConvertRows is the number of rows at whose multiples it is fastest to split the calls of [Left.Convert].
+const ConvertRows = lineWords
 
 // Reset makes l stand for a, reusing its storage. If [Left.NeedsConvert], every
 // row must be converted before a product reads it; otherwise l aliases a.
@@ -30,6 +35,9 @@ func (l *Left) Reset(prec Precision, a Matrix) {
 	if prec == Int8 {
 		l.scales = resize(l.scales, a.Rows)
 		l.zeros = resize(l.zeros, a.Rows)
+	}
+	if active.multiplier(prec).spills != nil {
+		l.columns = matrixIn(&l.columns.Data, words, roundUp(a.Rows+spillPadding, lineWords))
 	}
 }
 
@@ -53,5 +61,8 @@ func (l *Left) Convert(row0, row1 int) {
 	unsigned, zeros := active.multiplier(Int8).unsigned, view[int32](l.zeros)
 	for i := range src.Rows {
 		l.scales[row0+i], zeros[row0+i] = quantizeActivations(view[int8](dst.Row(i)), src.Row(i), unsigned)
+	}
+	if active.multiplier(Int8).spills != nil {
+		Transpose(l.columns.Slice(0, dst.Cols, row0, row1), dst)
 	}
 }

@@ -37,6 +37,7 @@ type Scratch struct {
 	words   []float32 // rows on their way into or out of a Packed, or a widened block
 	partial []float32 // see stripJob
 	edge    []float32 // outputs whose width is not a whole number of vectors
+	spills  []spill   // on their way into a Packed
 }
 
 // matrixIn lays out a dense matrix in *storage, growing it if need be.

@@ -1,5 +1,7 @@
 package kernel
 
+import "slices"
+
 // Panel is the number of outputs in the unit of work: packing and products
 // start on multiples of it.
 const Panel = 64
@@ -23,6 +25,7 @@ type Packed struct {
 	// Int8 only, each padded to whole panels.
 	scales []float32 // for each output
 	sums   Matrix    // int32 sums of the weights, for each block and output
+	spills [][]spill // the weights that words lacks, for each strip and block
 }
 
 // Reset sizes p, reusing its storage. Its content is unspecified until every
@@ -37,6 +40,8 @@ func (p *Packed) Reset(prec Precision, n, k int) {
 	if prec == Int8 {
 		p.scales = resize(p.scales, padded)
 		p.sums = matrixIn(&p.sums.Data, ceilDiv(prec.words(k), blockWords), padded)
+		lists := p.spillIndex(padded, 0)
+		p.spills = slices.Grow(p.spills[:0], lists)[:lists]
 	}
 }
 
@@ -80,6 +85,9 @@ func (p *Packed) SetRows(first int, w Matrix, s *Scratch) {
 			p.quantizeRows(first+from, words, rows)
 		}
 		Transpose(strip, words)
+		if p.prec == Int8 {
+			p.spillStrip(first+from, strip, s)
+		}
 	})
 }
 
@@ -127,6 +135,7 @@ func (p *Packed) Rows(first int, dst Matrix, s *Scratch) {
 		case Int8:
 			words := matrixIn(&s.words, rows.Rows, strip.Rows)
 			Transpose(words, strip)
+			p.restoreSpills(first+from, words)
 			for i := range rows.Rows {
 				row, scale := rows.Row(i), p.scales[first+from+i]
 				for j, q := range view[int8](words.Row(i))[:len(row)] {

@@ -17,7 +17,7 @@ func assemblyPaths() []path {
 
 	avx512 := avx2.extend("avx512f", has.HasAVX512F && has.HasAVX512BW && has.HasAVX512DQ && has.HasAVX512VL)
 	avx512.vectorRoutines = routinesAVX512
-	avx512.multipliers[F32] = multiplierF32AVX512
+	avx512.multipliers[F32], avx512.multipliers[Int8] = multiplierF32AVX512, multiplierInt8AVX512
 
 	vnni := avx512.extend("avx512vnni", has.HasAVX512VNNI)
 	vnni.multipliers[Int8] = multiplierVNNIAVX512

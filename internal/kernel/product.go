@@ -28,7 +28,7 @@ type stripJob struct {
 	// as it prefetches the weights that follow w in memory.
 	ahead int
 
-	// partial holds the sums that AMX has begun, in whole tiles of rows, each a Panel long.
+	// partial holds the sums that AMX or the spills have begun, in whole tiles of rows, each as long as a strip is wide.
 	partial Matrix
 
 	// Int8 only. The zeros and sums hold int32 values.
@@ -105,6 +105,9 @@ func (p *Product) strip(row0, row1, col0, col1 int, w Matrix, s *Scratch) {
 		}
 		if mult.tiles != nil {
 			s.sumTiles(mult.tiles)
+		}
+		if mult.spills != nil {
+			s.sumSpills(mult.spills, p.W.spills[p.W.spillIndex(col0, k0)], p.A.columns.Slice(k0, k1, row0, p.A.columns.Cols))
 		}
 		kernel(job)
 		job.add, job.bias = job.c, noBias[:]

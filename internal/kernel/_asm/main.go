@@ -31,10 +31,11 @@ func generate() (map[string][]byte, error) {
 	amd64 := &file{arch: "amd64"}
 	amd64.vectorRoutines(avx2)
 	amd64.multiplier(avx2, "F32", x86F32)
-	amd64.multiplier(avx2, "Int8", x86SignedInt8)
+	amd64.spilling(avx2)
 	amd64.multiplier(avx2, "VNNI", x86VNNI)
 	amd64.vectorRoutines(avx512)
 	amd64.multiplier(avx512, "F32", x86F32)
+	amd64.spilling(avx512)
 	amd64.multiplier(avx512, "BF16", x86BF16)
 	amd64.multiplier(avx512, "VNNI", x86VNNI)
 	amd64.tiled("BF16", x86BF16, tdpbf16ps)

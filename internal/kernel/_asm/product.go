@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -14,15 +15,21 @@ const (
 type arithmetic struct {
 	quantised bool // the sums are int32, to be dequantised
 	unsigned  bool // the activations have 128 added
-	// reloads is set where step has no registers to spare for the weights, and takes them in memory.
-	reloads bool
-	// tiles, if set, names the routine that starts the sums, which the kernels then carry on.
-	tiles string
+	// tiles or spills, if set, names the routine that starts the sums, which the kernels then carry on.
+	tiles, spills string
+	// rows is the height of a tile, a divisor of tileRows. Zero means tileRows.
+	rows int
 	// load fetches a word of activations. By default it is broadcast.
 	load func(f *function, at address) vec
 	// step adds the product of a and each of w to each of sums.
 	step func(f *function, sums, w []vec, a vec)
+	// group, if set, does the steps of groupWords words, from the given one of a turn, in fewer instructions.
+	group      func(t *turn, word int)
+	groupWords int
 }
+
+// continues reports whether the kernels start from the job's partial sums.
+func (ar arithmetic) continues() bool { return ar.tiles != "" || ar.spills != "" }
 
 // oneInstruction is the step where an instruction does it all.
 func oneInstruction(instruction func(f *function, sum, a, w vec)) func(*function, []vec, []vec, vec) {
@@ -37,14 +44,10 @@ func oneInstruction(instruction func(f *function, sum, a, w vec)) func(*function
 // in each turn, and nothing else.
 func peak(f *function, ar arithmetic) {
 	sums, a := f.vecs(tileRows*f.strip/f.lanes), f.zeros()
-	w := a
-	if ar.reloads {
-		w = f.constant(0)
-	}
 	for _, v := range sums {
 		f.clear(v)
 	}
-	f.repeat(f.intFrom(f.arg("words")), func() { ar.step(f, sums, slices.Repeat([]vec{w}, len(sums)), a) })
+	f.repeat(f.intFrom(f.arg("words")), func() { ar.step(f, sums, slices.Repeat([]vec{a}, len(sums)), a) })
 }
 
 // multiplier writes a micro-kernel for each width, and the table of them.
@@ -52,6 +55,7 @@ func (file *file) multiplier(t target, kind string, ar arithmetic) {
 	if ar.load == nil {
 		ar.load = (*function).spread
 	}
+	ar.rows = cmp.Or(ar.rows, tileRows)
 	kernels := ""
 	for width := tileColumns; width <= t.strip; width += tileColumns {
 		name := fmt.Sprintf("multiply%s%sx%d", kind, t.name, width)
@@ -62,6 +66,9 @@ func (file *file) multiplier(t target, kind string, ar arithmetic) {
 	if ar.tiles == "" {
 		other = "peak: peak" + kind + t.name
 		file.function(t, "peak"+kind+t.name, "(words int)", func(f *function) { peak(f, ar) })
+	}
+	if ar.spills != "" {
+		other += ",\nspills: " + ar.spills
 	}
 	fmt.Fprintf(&file.declarations, "\nvar multiplier%s%s = multiplier{\nkernels: []func(*stripJob){%s},\n%s,\nunsigned: %t,\n}\n",
 		kind, t.name, kernels, other, ar.unsigned)
@@ -74,7 +81,7 @@ type kernel struct {
 	job        gpr
 	row        gpr // the next row to be stored
 	upcoming   gpr // the weights being prefetched
-	sums       [tileRows][]vec
+	sums       [][]vec
 }
 
 // multiply writes the kernel for tiles that are this many vectors wide.
@@ -82,8 +89,8 @@ func multiply(f *function, ar arithmetic, vectors int) {
 	k := &kernel{function: f, arithmetic: ar, job: f.intFrom(f.arg("job")), row: f.copyOf(imm(0))}
 	k.upcoming = f.gpr()
 	f.scope(func() { k.rowAddress(k.upcoming, "w", f.intFrom(k.field("w+Matrix_Rows"))) })
-	for i := range k.sums {
-		k.sums[i] = f.vecs(vectors)
+	for range ar.rows {
+		k.sums = append(k.sums, f.vecs(vectors))
 	}
 	tile, done := f.here("tile"), f.newLabel("done")
 	f.scope(k.accumulate)
@@ -106,7 +113,8 @@ func (k *kernel) rowAddress(dst gpr, matrix string, row gpr) {
 
 // rowEnds returns the end of each of the tile's rows of a. Rows past the last
 // repeat it, so a short tile reads nothing that it shouldn't.
-func (k *kernel) rowEnds() (ends [tileRows]gpr) {
+func (k *kernel) rowEnds() []gpr {
+	ends := make([]gpr, len(k.sums))
 	for i := range ends {
 		ends[i] = k.gpr()
 	}
@@ -118,7 +126,7 @@ func (k *kernel) rowEnds() (ends [tileRows]gpr) {
 		stride, length := k.bytesFrom(k.field("a+Matrix_Stride")), k.bytesFrom(k.field("a+Matrix_Cols"))
 		k.integer(add, last, length)
 		k.integer(add, ends[0], length)
-		for i := 1; i < tileRows; i++ {
+		for i := 1; i < len(ends); i++ {
 			k.integer(move, ends[i], ends[i-1])
 			k.integer(add, ends[i], stride)
 			k.integer(minimum, ends[i], last)
@@ -127,18 +135,18 @@ func (k *kernel) rowEnds() (ends [tileRows]gpr) {
 	return ends
 }
 
-// start clears a tile's sums, or loads those that AMX has begun.
+// start clears a tile's sums, or loads those that another routine has begun.
 func (k *kernel) start() {
 	partial := k.gpr()
-	if k.arithmetic.tiles != "" {
+	if k.arithmetic.continues() {
 		k.rowAddress(partial, "partial", k.row)
 	}
 	for i, sums := range k.sums {
 		for j, v := range sums {
-			if k.arithmetic.tiles == "" {
-				k.clear(v)
-			} else {
+			if k.arithmetic.continues() {
 				k.load(v, address{base: partial, offset: 4*i*k.strip + j*k.vectorBytes()})
+			} else {
+				k.clear(v)
 			}
 		}
 	}
@@ -147,45 +155,70 @@ func (k *kernel) start() {
 // accumulate sums one tile over the inner dimension.
 func (k *kernel) accumulate() {
 	k.scope(k.start)
-	ends := k.rowEnds()
-	index := k.copyOf(imm(0)) // counts bytes up to 0
-	k.scope(func() { k.integer(sub, index, k.bytesFrom(k.field("a+Matrix_Cols"))) })
-	w, ahead := k.intFrom(k.field("w")), k.intFrom(k.field("ahead"))
-	k.integer(mul, ahead, imm(k.unroll))
-	k.scope(func() { k.words(k.unroll, ends, index, w, ahead) })
-	if k.unroll > 1 {
-		k.words(1, ends, index, w, "")
+	t := &turn{kernel: k, ends: k.rowEnds(), index: k.copyOf(imm(0))}
+	k.scope(func() { k.integer(sub, t.index, k.bytesFrom(k.field("a+Matrix_Cols"))) })
+	t.w = k.intFrom(k.field("w"))
+
+	group, size := k.arithmetic.group, k.arithmetic.groupWords
+	if group == nil {
+		group, size = (*turn).step, 1
+	}
+	words := max(k.unroll, size)
+	k.scope(func() {
+		ahead := k.intFrom(k.field("ahead"))
+		k.integer(mul, ahead, imm(words*len(k.sums)/tileRows))
+		t.loop(words, func() {
+			k.prefetch(k.upcoming)
+			k.integer(add, k.upcoming, ahead)
+			for word := 0; word < words; word += size {
+				k.scope(func() { group(t, word) })
+			}
+		})
+	})
+	if words > 1 {
+		t.loop(1, func() { t.step(0) })
 	}
 }
 
-// words emits a loop that takes count words in a turn, while as many remain.
-func (k *kernel) words(count int, ends [tileRows]gpr, index, w, ahead gpr) {
-	k.unless(index, greater, imm(-4*count), func() {
-		k.emit("PCALIGN $32")
-		loop := k.here("words")
-		if ahead != "" {
-			k.prefetch(k.upcoming)
-			k.integer(add, k.upcoming, ahead)
-		}
-		for word := range count {
-			k.scope(func() {
-				weights := make([]vec, len(k.sums[0]))
-				for j := range weights {
-					weights[j] = vectorAt(w, 4*word*k.strip+j*k.vectorBytes())
-					if !k.arithmetic.reloads {
-						weights[j] = k.inRegister(weights[j])
-					}
-				}
-				for i, sums := range k.sums {
-					at := address{base: ends[i], index: index, offset: 4 * word}
-					k.scope(func() { k.arithmetic.step(k.function, sums, weights, k.arithmetic.load(k.function, at)) })
-				}
-			})
-		}
-		k.integer(add, w, imm(4*count*k.strip))
-		k.integer(add, index, imm(4*count))
-		k.jumpIf(index, notGreater, imm(-4*count), loop)
+// A turn locates the operands of one turn of a kernel's inner loop.
+type turn struct {
+	*kernel
+	ends  []gpr // of the tile's rows of activations
+	index gpr   // counts bytes up to 0
+	w     gpr
+}
+
+// loop emits body, which takes count words, to be run while as many remain.
+func (t *turn) loop(count int, body func()) {
+	t.unless(t.index, greater, imm(-4*count), func() {
+		t.emit("PCALIGN $32")
+		loop := t.here("words")
+		body()
+		t.integer(add, t.w, imm(4*count*t.strip))
+		t.integer(add, t.index, imm(4*count))
+		t.jumpIf(t.index, notGreater, imm(-4*count), loop)
 	})
+}
+
+// activations loads a word of one of the tile's rows.
+func (t *turn) activations(row, word int) vec {
+	return t.arithmetic.load(t.function, address{base: t.ends[row], index: t.index, offset: 4 * word})
+}
+
+// weights loads a word for each output, in the tile's vectors from first up to end.
+func (t *turn) weights(word, first, end int) (w []vec) {
+	for j := first; j < end; j++ {
+		w = append(w, t.inRegister(vectorAt(t.w, 4*word*t.strip+j*t.vectorBytes())))
+	}
+	return w
+}
+
+// step adds the products of one word.
+func (t *turn) step(word int) {
+	w := t.weights(word, 0, len(t.sums[0]))
+	for row, sums := range t.sums {
+		t.scope(func() { t.arithmetic.step(t.function, sums, w, t.activations(row, word)) })
+	}
 }
 
 // finish stores the tile's rows, then jumps to tile, or to done after the last row.

@@ -201,18 +201,4 @@ var (
 			f.emit("%s", vexVPDPBUSD(sum.n, a.n, w.n))
 		}
 	})}
-
-	// Without VNNI, pairs of products are summed in 16 bits. Moving the sign of
-	// the activation to the weight keeps that below 2*128*127, so it never saturates.
-	x86SignedInt8 = arithmetic{quantised: true, reloads: true, step: func(f *function, sums, w []vec, a vec) {
-		x, size, t := f.machine.(*x86), f.vec(), f.vec()
-		x.instruction("VPABSB", a, size)
-		for j, sum := range sums {
-			f.load(t, *w[j].memory)
-			x.instruction("VPSIGNB", a, t, t)
-			x.instruction("VPMADDUBSW", t, size, t)
-			x.instruction("VPMADDWD", f.hoist(0x00010001), t, t)
-			f.apply(addInt, sum, t)
-		}
-	}}
 )
