@@ -66,26 +66,32 @@ func (h heads) scale() float32 { return float32(1 / math.Sqrt(float64(h.size))) 
 func (w *worker) timesTransposed(c, a, b kernel.Matrix, p kernel.Precision) {
 	w.right.Reset(p, b.Rows, b.Cols)
 	w.right.SetRows(0, b, &w.scratch)
-	w.timesPacked(c, a, kernel.Matrix{})
+	w.left.Reset(&w.right, a)
+	w.multiply(c, kernel.Matrix{})
 }
 
 // times sets c = a·b + add on one worker.
 func (w *worker) times(c, a, b, add kernel.Matrix, p kernel.Precision) {
-	w.right.Reset(p, b.Cols, b.Rows)
-	w.right.SetColumns(0, b)
-	w.timesPacked(c, a, add)
+	w.packColumns(b, p)
+	w.left.Reset(&w.right, a)
+	w.multiply(c, add)
 }
 
-// addTransposedTimes adds aᵀ·b to c on one worker. It uses memory slot 1.
+// addTransposedTimes adds aᵀ·b to c on one worker.
 func (w *worker) addTransposedTimes(c, a, b kernel.Matrix, p kernel.Precision) {
-	at := w.matrix(1, a.Cols, a.Rows)
-	kernel.Transpose(at, a)
-	w.times(c, at, b, c, p)
+	w.packColumns(b, p)
+	w.left.ResetTransposed(&w.right, a)
+	w.multiply(c, c)
 }
 
-func (w *worker) timesPacked(c, a, add kernel.Matrix) {
-	w.left.Reset(w.right.Precision(), a)
-	w.left.Convert(0, a.Rows)
+func (w *worker) packColumns(b kernel.Matrix, p kernel.Precision) {
+	w.right.Reset(p, b.Cols, b.Rows)
+	w.right.SetColumns(0, b, &w.scratch)
+}
+
+// multiply sets c to the product of the worker's operands, plus add.
+func (w *worker) multiply(c, add kernel.Matrix) {
+	w.left.Convert(0, c.Rows, &w.scratch)
 	product := kernel.Product{A: &w.left, W: &w.right, Add: add, C: c}
 	product.Block(0, c.Rows, 0, c.Cols, &w.scratch)
 }

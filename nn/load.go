@@ -77,7 +77,7 @@ func (ps *Params) allocate(trainable bool) {
 		}
 		switch p.role {
 		case reducibleMatrix:
-			p.packed.Reset(ps.precision.storage(), p.rows(), p.cols())
+			p.packed.ResetWeights(ps.precision.storage(), p.rows(), p.cols())
 		case exactMatrix:
 			p.packed.Reset(kernel.F32, p.rows(), p.cols())
 		}

@@ -40,8 +40,8 @@ func (t *Tape) multiplyByRows(m matmul) {
 		if m.Add.Data != nil {
 			p.Add = rowsOf(m.Add, lo, hi)
 		}
-		p.A.Reset(m.W.Precision(), m.rows(w, lo, hi))
-		p.A.Convert(0, hi-lo)
+		p.A.Reset(m.W, m.rows(w, lo, hi))
+		p.A.Convert(0, hi-lo, &w.scratch)
 		p.Block(0, hi-lo, 0, m.C.Cols, &w.scratch)
 		m.finish(lo, hi, 0, m.C.Cols)
 	})
@@ -63,19 +63,25 @@ func (t *Tape) multiply(m matmul, a kernel.Matrix) {
 		return
 	}
 	m.A = &t.operands.left
-	m.A.Reset(m.W.Precision(), a)
+	m.A.Reset(m.W, a)
+	t.multiplyByPanels(m, a.Cols)
+}
+
+// multiplyByPanels converts m.A, whose rows have the given length, and then gives each task one panel.
+func (t *Tape) multiplyByPanels(m matmul, inner int) {
+	rows := m.C.Rows
 	if m.A.NeedsConvert() {
-		grain := ceilDiv(rowsPerSpan(a.Cols), kernel.ConvertRows) * kernel.ConvertRows
-		split(t, a.Rows, grain, m.A, func(l *kernel.Left, _ *worker, lo, hi int) { l.Convert(lo, hi) })
+		grain := roundUp(rowsPerSpan(inner), kernel.ConvertRows)
+		split(t, rows, grain, m.A, func(l *kernel.Left, w *worker, lo, hi int) { l.Convert(lo, hi, &w.scratch) })
 	}
 	m.panels = ceilDiv(m.C.Cols, kernel.Panel)
 	// Rows are split further only where the panels alone would leave threads idle.
-	blocks := ceilDiv(a.Rows, maxBlockRows)
+	blocks := ceilDiv(rows, maxBlockRows)
 	if threads := t.team.Size(); m.panels*blocks%threads != 0 {
 		blocks = max(blocks, ceilDiv(3*threads, m.panels))
 	}
-	m.blockRows = ceilDiv(ceilDiv(a.Rows, blocks), kernel.TileRows) * kernel.TileRows
-	split(t, ceilDiv(a.Rows, m.blockRows)*m.panels, 1, hold(t, m), (*matmul).block)
+	m.blockRows = roundUp(ceilDiv(rows, blocks), kernel.TileRows)
+	split(t, ceilDiv(rows, m.blockRows)*m.panels, 1, hold(t, m), (*matmul).block)
 }
 
 func (m *matmul) block(w *worker, task, _ int) {
@@ -98,18 +104,17 @@ func (m *matmul) finish(row0, row1, col0, col1 int) {
 // multiplyTransposed sets c = aᵀ·b, the form of a weight's gradient.
 func (t *Tape) multiplyTransposed(c, a, b kernel.Matrix, p kernel.Precision) {
 	type job struct {
-		right    *kernel.Packed
-		at, a, b kernel.Matrix
+		right *kernel.Packed
+		b     kernel.Matrix
 	}
-	j := job{&t.operands.right, t.Empty(a.Cols, a.Rows).matrix(), a, b}
-	j.right.Reset(p, b.Cols, b.Rows)
-	split(t, b.Cols, kernel.Panel, j, func(j job, _ *worker, lo, hi int) {
-		j.right.SetColumns(lo, j.b.Slice(0, j.b.Rows, lo, hi))
+	left, right := &t.operands.left, &t.operands.right
+	right.Reset(p, b.Cols, b.Rows)
+	split(t, b.Cols, kernel.Panel, job{right, b}, func(j job, w *worker, lo, hi int) {
+		j.right.SetColumns(lo, j.b.Slice(0, j.b.Rows, lo, hi), &w.scratch)
 	})
-	split(t, a.Cols, kernel.Panel, j, func(j job, _ *worker, lo, hi int) {
-		kernel.Transpose(rowsOf(j.at, lo, hi), j.a.Slice(0, j.a.Rows, lo, hi))
-	})
-	t.multiply(matmul{Product: kernel.Product{W: j.right, C: c}}, j.at)
+	left.ResetTransposed(right, a)
+	t.multiplyByPanels(matmul{Product: kernel.Product{A: left, W: right, C: c}}, a.Rows)
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func roundUp(a, b int) int { return ceilDiv(a, b) * b }

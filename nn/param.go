@@ -78,8 +78,10 @@ func (p *Param) transposed() *kernel.Packed {
 			values = unpacked.matrix(0, p.rows(), p.cols())
 			eachPanel(p.rows(), func(s *kernel.Scratch, lo, hi int) { p.packed.Rows(lo, rowsOf(values, lo, hi), s) })
 		}
-		p.back.Reset(floatPrecision(p.packed.Precision()), p.cols(), p.rows())
-		eachPanel(p.cols(), func(_ *kernel.Scratch, lo, hi int) { p.back.SetColumns(lo, values.Slice(0, p.rows(), lo, hi)) })
+		p.back.ResetWeights(floatPrecision(p.packed.Precision()), p.cols(), p.rows())
+		eachPanel(p.cols(), func(s *kernel.Scratch, lo, hi int) {
+			p.back.SetColumns(lo, values.Slice(0, p.rows(), lo, hi), s)
+		})
 	})
 	return &p.back
 }

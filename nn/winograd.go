@@ -104,7 +104,7 @@ func (o *winogradOp) multiply(w *worker, i, _ int) {
 	if i == tileSide+1 { // each of the four outputs adds this product once
 		p.Bias = o.bias
 	}
-	p.A.Reset(kernel.F32, matrixOf(o.inputs.Item(i), o.channels))
+	p.A.Reset(p.W, matrixOf(o.inputs.Item(i), o.channels))
 	p.Block(0, p.C.Rows, 0, p.C.Cols, &w.scratch)
 }
 

@@ -266,6 +266,30 @@ var multiplierF32AVX512 = multiplier{
 }
 
 //go:noescape
+func multiplyPairedAVX512x16(job *stripJob)
+
+//go:noescape
+func multiplyPairedAVX512x32(job *stripJob)
+
+//go:noescape
+func multiplyPairedAVX512x48(job *stripJob)
+
+//go:noescape
+func multiplyPairedAVX512x64(job *stripJob)
+
+//go:noescape
+func peakPairedAVX512(words int)
+
+var multiplierPairedAVX512 = multiplier{
+	kernels:  []func(*stripJob){multiplyPairedAVX512x16, multiplyPairedAVX512x32, multiplyPairedAVX512x48, multiplyPairedAVX512x64},
+	peak:     peakPairedAVX512,
+	unsigned: false,
+}
+
+//go:noescape
+func neighbourDotAVX512(factors, x []float32) (sum float32)
+
+//go:noescape
 func addSpillsAVX512(sums, columns Matrix, spills []spill)
 
 //go:noescape

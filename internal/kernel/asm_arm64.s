@@ -3181,7 +3181,7 @@ skip3:
 	ADD R5, R4
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -3253,7 +3253,7 @@ skip5:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -3325,7 +3325,7 @@ skip6:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -3397,7 +3397,7 @@ skip7:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -3469,7 +3469,7 @@ skip8:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -3541,7 +3541,7 @@ skip9:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -3883,7 +3883,7 @@ skip3:
 	ADD R5, R4
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -3955,7 +3955,7 @@ skip5:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -4027,7 +4027,7 @@ skip6:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -4099,7 +4099,7 @@ skip7:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -4171,7 +4171,7 @@ skip8:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7
@@ -4243,7 +4243,7 @@ skip9:
 	BEQ done2
 	MOVD R1, R5
 	LSL $2, R5
-	MOVD (stripJob_rowZeros)(R0), R6
+	MOVD (stripJob_rowOffsets)(R0), R6
 	ADD R5, R6, R15
 	VLD1R (R15), [V24.S4]
 	MOVD (stripJob_rowScales)(R0), R7

@@ -64,7 +64,7 @@ func random(rows, cols int) Matrix {
 // large for the cache, so they come from memory.
 func BenchmarkViT(b *testing.B) {
 	for _, width := range []int{192, 384, 768} {
-		for _, prec := range allPrecisions {
+		for _, prec := range availablePrecisions() {
 			b.Run(fmt.Sprintf("%d/%s", width, precisionNames[prec]), func(b *testing.B) {
 				var s Scratch
 				var parts []func()
@@ -78,9 +78,9 @@ func BenchmarkViT(b *testing.B) {
 						if n == width {
 							p.Add = Matrix{values, tokens, n, n}
 						}
-						p.A.Reset(prec, Matrix{values, tokens, k, k})
-						p.A.Convert(0, tokens)
 						p.W.Reset(prec, n, k)
+						p.A.Reset(p.W, Matrix{values, tokens, k, k})
+						p.A.Convert(0, tokens, &s)
 						p.W.SetRows(0, Matrix{values, n, k, k}, &s)
 						parts = append(parts, func() { p.whole(&s) })
 					}
@@ -101,8 +101,8 @@ func BenchmarkAttention(b *testing.B) {
 				head := func(m Matrix, first int) Matrix { return m.Slice(0, tokens, first, first+size) }
 				p := Product{A: new(Left), W: new(Packed)}
 				finish := func(a, c Matrix) {
-					p.A.Reset(prec, a)
-					p.A.Convert(0, tokens)
+					p.A.Reset(p.W, a)
+					p.A.Convert(0, tokens, &s)
 					p.C = c
 					p.whole(&s)
 				}
@@ -112,7 +112,7 @@ func BenchmarkAttention(b *testing.B) {
 					finish(head(qkv, 0), scores)
 				}, func() {
 					p.W.Reset(prec, size, tokens)
-					p.W.SetColumns(0, head(qkv, 2*768))
+					p.W.SetColumns(0, head(qkv, 2*768), &s)
 					finish(scores, head(out, 0))
 				})
 			})
@@ -130,13 +130,13 @@ func perValue(b *testing.B, m Matrix, f func()) {
 }
 
 func BenchmarkConvert(b *testing.B) {
-	for _, prec := range allPrecisions {
+	for _, prec := range availablePrecisions() {
 		var s Scratch
 		m := random(3*Panel, 768)
 		p := newProduct(prec, m, m, &s)
 		b.Run("SetRows/"+precisionNames[prec], func(b *testing.B) { perValue(b, m, func() { p.W.SetRows(0, m, &s) }) })
 		b.Run("Rows/"+precisionNames[prec], func(b *testing.B) { perValue(b, m, func() { p.W.Rows(0, m, &s) }) })
-		b.Run("Left/"+precisionNames[prec], func(b *testing.B) { perValue(b, m, func() { p.A.Convert(0, m.Rows) }) })
+		b.Run("Left/"+precisionNames[prec], func(b *testing.B) { perValue(b, m, func() { p.A.Convert(0, m.Rows, &s) }) })
 	}
 }
 

@@ -3,14 +3,18 @@ package kernel
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
 var (
-	allPrecisions  = []Precision{F32, BF16, Int8}
-	precisionNames = map[Precision]string{F32: "f32", BF16: "bf16", Int8: "int8"}
+	precisionNames = map[Precision]string{F32: "f32", BF16: "bf16", Int8: "int8", paired: "paired"}
 	nan, inf       = float32(math.NaN()), float32(math.Inf(1))
 )
+
+func availablePrecisions() []Precision {
+	return slices.DeleteFunc([]Precision{F32, BF16, Int8, paired}, func(p Precision) bool { return !available(p) })
+}
 
 // onPath runs f with p selected.
 func onPath(p *path, f func()) {
@@ -30,7 +34,7 @@ func eachPath(t *testing.T, test func(t *testing.T)) {
 
 func eachPrecision(t *testing.T, test func(t *testing.T, prec Precision)) {
 	eachPath(t, func(t *testing.T) {
-		for _, prec := range allPrecisions {
+		for _, prec := range availablePrecisions() {
 			t.Run(precisionNames[prec], func(t *testing.T) { test(t, prec) })
 		}
 	})
@@ -111,8 +115,8 @@ func newProduct(prec Precision, a, w Matrix, s *Scratch) *Product {
 	p := &Product{A: new(Left), W: new(Packed), C: dense(a.Rows, w.Rows)}
 	p.W.Reset(prec, w.Rows, w.Cols)
 	p.W.SetRows(0, w, s)
-	p.A.Reset(prec, a)
-	p.A.Convert(0, a.Rows)
+	p.A.Reset(p.W, a)
+	p.A.Convert(0, a.Rows, s)
 	return p
 }
 

@@ -1,68 +1,118 @@
 package kernel
 
 // Left is the left operand A of a product, m rows by k, in the form that a
-// [Packed] of the same precision needs. The zero value is ready for Reset.
+// [Packed] needs. The zero value is ready for Reset.
 type Left struct {
-	prec    Precision
-	source  Matrix
-	words   Matrix // what the kernels read: source itself, or a view of storage
-	storage []float32
+	prec       Precision
+	m, k       int
+	source     Matrix
+	transposed bool   // source is k by m
+	words      Matrix // what the kernels read: source itself, or a view of storage
+	storage    []float32
 
-	// Int8 only, for each row.
-	scales []float32
-	zeros  []float32 // int32 values that stand for 0
-
-	columns Matrix // words, transposed, where the weights have spills
+	scales  []float32 // for each row, in int8 and paired
+	offsets Matrix    // for each row: in int8 the int32 that stands for 0, and in paired the extra terms of each block
+	columns Matrix    // words, transposed, where the weights have spills
 }
 
 // ConvertRows is the number of rows at whose multiples it is fastest to split the calls of [Left.Convert].
 const ConvertRows = lineWords
 
-// Reset makes l stand for a, reusing its storage. If [Left.NeedsConvert], every
-// row must be converted before a product reads it; otherwise l aliases a.
-func (l *Left) Reset(prec Precision, a Matrix) {
+// Reset makes l stand for a in products with w, reusing its storage. If [Left.NeedsConvert], every row must be converted
+// before a product reads it; otherwise l aliases a.
+func (l *Left) Reset(w *Packed, a Matrix) {
 	a.mustBe(a.Rows, a.Cols)
 	if a.Rows > 1 && a.Stride < a.Cols {
 		panic("kernel: the rows of a left operand overlap")
 	}
-	l.prec, l.source, l.words = prec, a, a
+	l.source, l.transposed = a, false
+	l.allocate(w.prec, a.Rows, a.Cols)
+}
+
+// ResetTransposed is Reset for an operand that is given transposed. w is in F32 or BF16, and comes from [Packed.Reset].
+func (l *Left) ResetTransposed(w *Packed, at Matrix) {
+	at.mustBe(at.Rows, at.Cols)
+	if w.prec.scaled() {
+		panic("kernel: a scaled operand is given by rows")
+	}
+	l.source, l.transposed = at, true
+	l.allocate(w.prec, at.Cols, at.Rows)
+}
+
+func (l *Left) allocate(prec Precision, m, k int) {
+	l.prec, l.m, l.k, l.words = prec, m, k, l.source
 	if !l.NeedsConvert() {
 		return
 	}
-	words := prec.words(a.Cols)
-	l.words = matrixIn(&l.storage, a.Rows, roundUp(words, lineWords))
+	words := active.arithmetic(prec).words(k)
+	// An odd number of lines to a row spreads a tile's rows over the cache's sets.
+	l.words = matrixIn(&l.storage, m, roundUp(words, lineWords)|lineWords)
 	l.words.Cols = words
-	if prec == Int8 {
-		l.scales = resize(l.scales, a.Rows)
-		l.zeros = resize(l.zeros, a.Rows)
+	if prec.scaled() {
+		l.scales = resize(l.scales, m)
+		l.offsets = matrixIn(&l.offsets.Data, ceilDiv(words, blockWords), m)
 	}
 	if active.multiplier(prec).spills != nil {
-		l.columns = matrixIn(&l.columns.Data, words, roundUp(a.Rows+spillPadding, lineWords))
+		l.columns = matrixIn(&l.columns.Data, words, roundUp(m+spillPadding, lineWords))
 	}
 }
 
 // NeedsConvert reports whether Convert has anything to do.
-func (l *Left) NeedsConvert() bool { return active.arithmetic(l.prec) != F32 }
+func (l *Left) NeedsConvert() bool { return l.transposed || active.arithmetic(l.prec) != F32 }
 
-// Convert rounds or quantises rows row0 to row1 of the matrix given to Reset.
-// Calls on different rows may run concurrently.
-func (l *Left) Convert(row0, row1 int) {
-	src := l.source.Slice(row0, row1, 0, l.source.Cols)
-	if !l.NeedsConvert() || src.empty() {
+// Convert rounds, scales or quantises rows row0 to row1. Calls on different rows may run concurrently.
+func (l *Left) Convert(row0, row1 int, s *Scratch) {
+	if !l.NeedsConvert() {
 		return
 	}
 	dst := l.words.Slice(row0, row1, 0, l.words.Cols)
-	raceRead(src)
-	raceWrite(dst)
-	if l.prec == BF16 {
-		active.roundRows(dst, src)
+	if dst.empty() {
 		return
 	}
-	unsigned, zeros := active.multiplier(Int8).unsigned, view[int32](l.zeros)
+	if l.transposed {
+		l.convertColumns(dst, l.source.Slice(0, l.k, row0, row1), s)
+		return
+	}
+	src := l.source.Slice(row0, row1, 0, l.k)
+	raceRead(src)
+	raceWrite(dst)
+	switch l.prec {
+	case BF16:
+		active.roundRows(dst, src)
+	case paired:
+		for i := range src.Rows {
+			l.scales[row0+i] = balance(dst.Row(i), src.Row(i), l.offsets, row0+i)
+		}
+	default:
+		l.quantizeRows(dst, src, row0)
+	}
+}
+
+// convertColumns rounds first, which leaves half as many words to transpose.
+func (l *Left) convertColumns(dst, columns Matrix, s *Scratch) {
+	if active.arithmetic(l.prec) == BF16 {
+		raceRead(columns)
+		pairs := matrixIn(&s.words, dst.Cols, dst.Rows)
+		active.pairRows(pairs, columns)
+		columns = pairs
+	}
+	Transpose(dst, columns)
+}
+
+func (l *Left) quantizeRows(dst, src Matrix, first int) {
+	mult, zeros := active.multiplier(Int8), view[int32](l.offsets.Row(0))
 	for i := range src.Rows {
-		l.scales[row0+i], zeros[row0+i] = quantizeActivations(view[int8](dst.Row(i)), src.Row(i), unsigned)
+		l.scales[first+i], zeros[first+i] = quantizeActivations(view[int8](dst.Row(i)), src.Row(i), mult.unsigned)
 	}
-	if active.multiplier(Int8).spills != nil {
-		Transpose(l.columns.Slice(0, dst.Cols, row0, row1), dst)
+	if mult.spills != nil {
+		Transpose(l.columns.Slice(0, dst.Cols, first, first+dst.Rows), dst)
 	}
+}
+
+// offsetsFor returns each row's offset in a block of the inner dimension.
+func (l *Left) offsetsFor(block int) []float32 {
+	if l.prec == Int8 {
+		return l.offsets.Row(0)
+	}
+	return l.offsets.Row(block)
 }

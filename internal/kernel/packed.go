@@ -22,10 +22,10 @@ type Packed struct {
 	// the order in which the kernels read it.
 	words []float32
 
-	// Int8 only, each padded to whole panels.
+	// For scaled weights only, each padded to whole panels.
 	scales []float32 // for each output
-	sums   Matrix    // int32 sums of the weights, for each block and output
-	spills [][]spill // the weights that words lacks, for each strip and block
+	sums   Matrix    // for each block and output: in int8 the int32 sum of the weights, and in paired the extra terms
+	spills [][]spill // the int8 weights that words lacks, for each strip and block
 }
 
 // Reset sizes p, reusing its storage. Its content is unspecified until every
@@ -37,16 +37,31 @@ func (p *Packed) Reset(prec Precision, n, k int) {
 	p.prec, p.n, p.k = prec, n, k
 	padded := roundUp(n, Panel)
 	p.words = resize(p.words, padded*prec.words(k))
-	if prec == Int8 {
+	if prec.scaled() {
 		p.scales = resize(p.scales, padded)
 		p.sums = matrixIn(&p.sums.Data, ceilDiv(prec.words(k), blockWords), padded)
+	}
+	if prec == Int8 {
 		lists := p.spillIndex(padded, 0)
 		p.spills = slices.Grow(p.spills[:0], lists)[:lists]
 	}
 }
 
+// ResetWeights is Reset for a matrix that will meet many rows, and so may take longer to pack.
+func (p *Packed) ResetWeights(prec Precision, n, k int) {
+	if prec == F32 && available(paired) && n >= leastPairedOutputs && k >= leastPairedInputs {
+		prec = paired
+	}
+	p.Reset(prec, n, k)
+}
+
 // Precision returns the precision given to Reset.
-func (p *Packed) Precision() Precision { return p.prec }
+func (p *Packed) Precision() Precision {
+	if p.prec == paired {
+		return F32
+	}
+	return p.prec
+}
 
 // strip returns the strip that starts at output first: a row for each word of
 // the inner dimension, and a column for each output, padding included.
@@ -79,9 +94,12 @@ func (p *Packed) SetRows(first int, w Matrix, s *Scratch) {
 			return
 		}
 		words := matrixIn(&s.words, rows.Rows, strip.Rows)
-		if p.prec == BF16 {
+		switch p.prec {
+		case BF16:
 			active.roundRows(words, rows)
-		} else {
+		case paired:
+			p.balanceRows(first+from, words, rows)
+		default:
 			p.quantizeRows(first+from, words, rows)
 		}
 		Transpose(strip, words)
@@ -89,6 +107,12 @@ func (p *Packed) SetRows(first int, w Matrix, s *Scratch) {
 			p.spillStrip(first+from, strip, s)
 		}
 	})
+}
+
+func (p *Packed) balanceRows(first int, words, rows Matrix) {
+	for i := range rows.Rows {
+		p.scales[first+i] = balance(words.Row(i), rows.Row(i), p.sums, first+i)
+	}
 }
 
 func (p *Packed) quantizeRows(first int, words, rows Matrix) {
@@ -105,7 +129,7 @@ func (p *Packed) quantizeRows(first int, words, rows Matrix) {
 
 // SetColumns is SetRows for rows given transposed: wt is k by their number. It
 // is for F32 and BF16 only.
-func (p *Packed) SetColumns(first int, wt Matrix) {
+func (p *Packed) SetColumns(first int, wt Matrix, s *Scratch) {
 	if p.prec == Int8 {
 		panic("kernel: int8 weights are set by rows")
 	}
@@ -113,9 +137,15 @@ func (p *Packed) SetColumns(first int, wt Matrix) {
 	p.eachStrip(first, wt.Cols, func(from, to int, strip Matrix) {
 		raceWrite(strip)
 		columns := wt.Slice(0, p.k, from, to)
-		if p.prec == F32 {
+		switch p.prec {
+		case F32:
 			copyMatrix(strip, columns)
-		} else {
+		case paired:
+			rows := matrixIn(&s.words, columns.Cols, p.k)
+			Transpose(rows, columns)
+			p.balanceRows(first+from, rows, rows)
+			Transpose(strip, rows)
+		default:
 			active.pairRows(strip, columns)
 		}
 	})
@@ -130,6 +160,11 @@ func (p *Packed) Rows(first int, dst Matrix, s *Scratch) {
 		switch p.prec {
 		case F32:
 			Transpose(rows, strip)
+		case paired:
+			Transpose(rows, strip)
+			for i := range rows.Rows {
+				active.scale(rows.Row(i), rows.Row(i), p.scales[first+from+i])
+			}
 		case BF16:
 			Transpose(rows, s.widen(strip).Slice(0, p.k, 0, strip.Cols))
 		case Int8:

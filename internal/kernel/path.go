@@ -17,7 +17,7 @@ type path struct {
 	name      string
 	supported bool // by this CPU
 	vectorRoutines
-	multipliers [precisions]multiplier // that for BF16 is absent where the CPU has no instruction
+	multipliers [precisions]multiplier // those for BF16 and paired are absent where the CPU lacks the means
 
 	// withoutTiles, on the path for AMX, stands in for it if the operating system refuses the tiles.
 	withoutTiles *path
@@ -26,6 +26,8 @@ type path struct {
 
 	roundRows func(dst, src Matrix) // to bf16; a word holds neighbours in a row
 	pairRows  func(dst, src Matrix) // to bf16; a word holds neighbours in a column
+
+	neighbourDot func(factors, x []float32) float32 // the sum of factors[i]*x[i]*x[i+1], where there are paired kernels
 }
 
 // vectorRoutines are the routines that need nothing but float32 vectors. None
@@ -76,7 +78,7 @@ func (p *path) multiplier(prec Precision) *multiplier {
 // serving returns the path that multiplies at prec. Permission for the tiles changes how the whole process takes
 // signals, so it isn't asked for until a product needs them.
 func (p *path) serving(prec Precision) *path {
-	if prec != F32 && p.withoutTiles != nil && !tilesAllowed() {
+	if (prec == BF16 || prec == Int8) && p.withoutTiles != nil && !tilesAllowed() {
 		return p.withoutTiles
 	}
 	return p
@@ -91,6 +93,9 @@ func (p *path) arithmetic(prec Precision) Precision {
 	}
 	return prec
 }
+
+// available reports whether the path in use can multiply at prec.
+func available(prec Precision) bool { return prec != paired || active.arithmetic(prec) == prec }
 
 var (
 	paths           = append([]path{portable}, assemblyPaths()...) // slowest first

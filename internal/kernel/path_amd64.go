@@ -27,6 +27,11 @@ func assemblyPaths() []path {
 	bf16.roundRows, bf16.pairRows = roundRowsAVX512, pairRowsAVX512
 	bf16.slowBF16 = isIntel() // its VDPBF16PS does fewer products a cycle than its FMA
 
+	if !isIntel() {
+		// Intel's cores add wide vectors on the units that multiply them. Every other CPU with BF16 is a Zen 4 or later.
+		bf16.multipliers[paired], bf16.neighbourDot = multiplierPairedAVX512, neighbourDotAVX512
+	}
+
 	amx := bf16.extend("amx", has.HasAMXTile && has.HasAMXBF16 && has.HasAMXInt8)
 	amx.withoutTiles, amx.slowBF16 = &bf16, false
 	amx.multipliers[BF16], amx.multipliers[Int8] = multiplierTiledBF16AVX512, multiplierTiledVNNIAVX512

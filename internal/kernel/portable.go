@@ -52,7 +52,7 @@ func multiplyF32Go(job *stripJob) {
 // multiplyInt8Go rounds as the assembly does, so that all paths agree to the bit.
 func multiplyInt8Go(job *stripJob) {
 	out := job.tile[:job.w.Cols]
-	zeros, colSums := view[int32](job.rowZeros), view[int32](job.colSums)
+	zeros, colSums := view[int32](job.rowOffsets), view[int32](job.colSums)
 	for i := range job.c.Rows {
 		var sums [tileColumns]int32
 		a := view[int8](job.a.Row(i))

@@ -31,9 +31,9 @@ type stripJob struct {
 	// partial holds the sums that AMX or the spills have begun, in whole tiles of rows, each as long as a strip is wide.
 	partial Matrix
 
-	// Int8 only. The zeros and sums hold int32 values.
-	rowScales, rowZeros []float32
-	colScales, colSums  []float32
+	// For scaled operands only. In int8 the offsets and sums hold int32 values.
+	rowScales, rowOffsets []float32
+	colScales, colSums    []float32
 
 	tile [TileRows * Panel]float32 // the portable kernels' registers
 }
@@ -45,8 +45,8 @@ var noBias [Panel]float32
 // multiple of [Panel]. The result does not depend on how C is split into
 // blocks. It is fastest when one worker's blocks ascend through the columns.
 func (p *Product) Block(row0, row1, col0, col1 int, s *Scratch) {
-	m, n := p.A.source.Rows, p.W.n
-	if p.A.prec != p.W.prec || p.A.source.Cols != p.W.k {
+	m, n := p.A.m, p.W.n
+	if p.A.prec != p.W.prec || p.A.k != p.W.k {
 		panic("kernel: the operands differ in precision or inner dimension")
 	}
 	p.C.mustBe(m, n)
@@ -99,8 +99,8 @@ func (p *Product) strip(row0, row1, col0, col1 int, w Matrix, s *Scratch) {
 		} else {
 			job.w = w.Slice(k0, k1, 0, w.Cols)
 		}
-		if p.W.prec == Int8 {
-			job.rowScales, job.rowZeros = p.A.scales[row0:row1], p.A.zeros[row0:row1]
+		if p.W.prec.scaled() {
+			job.rowScales, job.rowOffsets = p.A.scales[row0:row1], p.A.offsetsFor(k0 / blockWords)[row0:row1]
 			job.colScales, job.colSums = p.W.scales[col0:], p.W.sums.Row(k0 / blockWords)[col0:]
 		}
 		if mult.tiles != nil {

@@ -27,7 +27,7 @@ func stored(p *Product, s *Scratch) (a, w Matrix) {
 				if active.multiplier(Int8).unsigned {
 					q &= 0xff
 				}
-				a.Row(i)[j] = p.A.scales[i] * float32(q-view[int32](p.A.zeros)[i])
+				a.Row(i)[j] = p.A.scales[i] * float32(q-view[int32](p.A.offsets.Data)[i])
 			}
 		}
 	}
@@ -70,17 +70,35 @@ func TestProduct(t *testing.T) {
 	})
 }
 
+func TestATransposedOperandGivesTheSameProduct(t *testing.T) {
+	eachPrecision(t, func(t *testing.T, prec Precision) {
+		if prec.scaled() {
+			return
+		}
+		var s Scratch
+		for _, shape := range shapes {
+			a, w, at := guarded(t, 1, shape.m, shape.k), guarded(t, 2, shape.n, shape.k), guarded(t, 3, shape.k, shape.m)
+			Transpose(at, a)
+			p := newProduct(prec, dense(shape.m, shape.k), w, &s)
+			p.A.ResetTransposed(p.W, at)
+			p.A.Convert(0, shape.m/2, &s)
+			p.A.Convert(shape.m/2, shape.m, &s)
+			expectSame(t, fmt.Sprint(shape), p.whole(&s), multiply(prec, a, w))
+		}
+	})
+}
+
 func TestSplitsAgreeAndRunConcurrently(t *testing.T) {
 	eachPrecision(t, func(t *testing.T, prec Precision) {
 		const m, n, k = 11, 133, 801
 		a, w := guarded(t, 1, m, k), guarded(t, 2, n, k)
 		p := Product{A: new(Left), W: new(Packed), C: guarded(t, 3, m, n)}
-		p.A.Reset(prec, a)
 		p.W.Reset(prec, n, k)
+		p.A.Reset(p.W, a)
 		rows := []int{0, 1, 8, m}
 		var wg sync.WaitGroup
 		for i := range 3 {
-			wg.Go(func() { p.A.Convert(rows[i], rows[i+1]) })
+			wg.Go(func() { p.A.Convert(rows[i], rows[i+1], new(Scratch)) })
 			wg.Go(func() { p.W.SetRows(i*Panel, w.Slice(i*Panel, min((i+1)*Panel, n), 0, k), new(Scratch)) })
 		}
 		wg.Wait()
@@ -106,12 +124,12 @@ func TestReusedStorageLeavesNoTrace(t *testing.T) {
 					fill(vector(storage), math.Float32frombits(0x7fc17fc1))
 				}
 				a, w := guarded(t, 1, 7, k), guarded(t, 2, 69, k)
-				p.A.Reset(prec, a)
-				p.A.Convert(0, a.Rows)
+				p.A.Reset(p.W, a)
+				p.A.Convert(0, a.Rows, &s)
 				p.W.Reset(prec, w.Rows, k)
 				if wt := guarded(t, 3, k, w.Rows); byColumns {
 					Transpose(wt, w)
-					p.W.SetColumns(0, wt)
+					p.W.SetColumns(0, wt, &s)
 				} else {
 					p.W.SetRows(0, w, &s)
 				}
@@ -164,8 +182,8 @@ func TestWarmCallsAllocateNothing(t *testing.T) {
 			p.W.Reset(prec, w.Rows, w.Cols)
 			p.W.SetRows(0, w, &s)
 			p.W.Rows(0, w, &s)
-			p.A.Reset(prec, a)
-			p.A.Convert(0, a.Rows)
+			p.A.Reset(p.W, a)
+			p.A.Convert(0, a.Rows, &s)
 			onStack := Product{A: p.A, W: p.W, C: c}
 			onStack.whole(&s)
 			Softmax(c, c, 1)
@@ -191,12 +209,12 @@ func TestMistakesPanicBeforeAssemblyRuns(t *testing.T) {
 		"short output":      product(func(p *Product) { p.C.Data = p.C.Data[1:] }),
 		"short bias":        product(func(p *Product) { p.Bias = make([]float32, 63) }),
 		"small addend":      product(func(p *Product) { p.Add = dense(5, 64) }),
-		"other precision":   product(func(p *Product) { p.A.Reset(Int8, dense(6, 8)) }),
-		"other inner size":  product(func(p *Product) { p.A.Reset(F32, dense(6, 9)) }),
+		"other precision":   product(func(p *Product) { p.A.Reset(&Packed{prec: Int8}, dense(6, 8)) }),
+		"other inner size":  product(func(p *Product) { p.A.Reset(p.W, dense(6, 9)) }),
 		"rows past the end": product(func(p *Product) { p.Block(0, 7, 0, 64, &s) }),
 		"inside a panel":    product(func(p *Product) { p.Block(0, 6, 16, 64, &s) }),
 		"too many weights":  product(func(p *Product) { p.W.SetRows(0, dense(65, 8), &s) }),
-		"overlapping rows":  func() { new(Left).Reset(F32, Matrix{short.Data, 4, 16, 8}) },
+		"overlapping rows":  func() { new(Left).Reset(new(Packed), Matrix{short.Data, 4, 16, 8}) },
 		"short input":       func() { GELU(dense(4, 16), short) },
 		"negative stride":   func() { GELU(dense(4, 16), Matrix{short.Data, 4, 16, -16}) },
 		"short gain":        func() { LayerNorm(dense(1, 16), dense(1, 16), Floats(15), Floats(16), 1) },

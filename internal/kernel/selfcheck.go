@@ -102,15 +102,19 @@ func wrongProducts(last Precision) (names []string) {
 	portable.transpose(wt, w)
 	var s Scratch
 	p := Product{A: new(Left), W: new(Packed), Bias: bias, C: sample(sampleRows, Panel, 0, 0)}
-	for prec, name := range []string{F32: "f32", BF16: "bf16", Int8: "int8"}[:last+1] {
-		p.A.Reset(Precision(prec), a)
-		p.A.Convert(0, a.Rows)
-		p.W.Reset(Precision(prec), w.Rows, w.Cols)
+	for prec, name := range [precisions]string{F32: "f32", BF16: "bf16", Int8: "int8", paired: "paired f32"} {
+		prec := Precision(prec)
+		if !available(prec) || prec != paired && prec > last {
+			continue
+		}
+		p.W.Reset(prec, w.Rows, w.Cols)
 		p.W.SetRows(0, w, &s)
+		p.A.Reset(p.W, a)
+		p.A.Convert(0, a.Rows, &s)
 		right := p.gives(want, &s)
-		if Precision(prec) != Int8 {
+		if prec != Int8 {
 			clear(p.W.words)
-			p.W.SetColumns(0, wt)
+			p.W.SetColumns(0, wt, &s)
 			right = right && p.gives(want, &s)
 		}
 		if !right {

@@ -35,6 +35,7 @@ func generate() (map[string][]byte, error) {
 	amd64.multiplier(avx2, "VNNI", x86VNNI)
 	amd64.vectorRoutines(avx512)
 	amd64.multiplier(avx512, "F32", x86F32)
+	amd64.paired(avx512)
 	amd64.spilling(avx512)
 	amd64.multiplier(avx512, "BF16", x86BF16)
 	amd64.multiplier(avx512, "VNNI", x86VNNI)

@@ -9,12 +9,16 @@ import (
 const (
 	tileRows    = 6
 	tileColumns = 16 // every kernel's width is a multiple of this
+
+	// wordsPerPrefetch is enough to fetch every line of the next weights in the course of eight tiles.
+	wordsPerPrefetch = 128
 )
 
 // An arithmetic is one way to multiply words of activations by words of weights.
 type arithmetic struct {
 	quantised bool // the sums are int32, to be dequantised
 	unsigned  bool // the activations have 128 added
+	paired    bool // the sums are of scaled operands, and hold extra terms
 	// tiles or spills, if set, names the routine that starts the sums, which the kernels then carry on.
 	tiles, spills string
 	// rows is the height of a tile, a divisor of tileRows. Zero means tileRows.
@@ -165,11 +169,14 @@ func (k *kernel) accumulate() {
 	}
 	words := max(k.unroll, size)
 	k.scope(func() {
+		prefetches := max(1, words*k.strip/wordsPerPrefetch)
 		ahead := k.intFrom(k.field("ahead"))
-		k.integer(mul, ahead, imm(words*len(k.sums)/tileRows))
+		k.integer(mul, ahead, imm(words*len(k.sums)/tileRows/prefetches))
 		t.loop(words, func() {
-			k.prefetch(k.upcoming)
-			k.integer(add, k.upcoming, ahead)
+			for range prefetches {
+				k.prefetch(k.upcoming)
+				k.integer(add, k.upcoming, ahead)
+			}
 			for word := 0; word < words; word += size {
 				k.scope(func() { group(t, word) })
 			}
@@ -228,8 +235,8 @@ func (k *kernel) finish(tile, done string) {
 	k.rowAddress(addend, "add", k.row) // nil if absent, because its stride is then 0
 	for _, sums := range k.sums {
 		k.scope(func() {
-			if k.arithmetic.quantised {
-				k.scope(func() { k.dequantise(sums) })
+			if k.arithmetic.quantised || k.arithmetic.paired {
+				k.scope(func() { k.unscale(sums) })
 			}
 			k.applyRow(add, sums, k.intFrom(k.field("bias")))
 			k.unless(addend, equal, imm(0), func() {
@@ -253,16 +260,21 @@ func (k *kernel) applyRow(o op, sums []vec, row gpr) {
 	}
 }
 
-// dequantise turns one row's integer sums into the products that they stand for.
-func (k *kernel) dequantise(sums []vec) {
-	offset := k.copyOf(k.row)
-	k.integer(shiftLeft, offset, imm(2))
-	zero := k.spread(address{base: k.intFrom(k.field("rowZeros")), index: offset})
-	scale := k.spread(address{base: k.intFrom(k.field("rowScales")), index: offset})
+// unscale turns one row's sums into the products that they stand for.
+func (k *kernel) unscale(sums []vec) {
+	at := k.copyOf(k.row)
+	k.integer(shiftLeft, at, imm(2))
+	offset := k.spread(address{base: k.intFrom(k.field("rowOffsets")), index: at})
+	scale := k.spread(address{base: k.intFrom(k.field("rowScales")), index: at})
 	colSums := k.intFrom(k.field("colSums"))
 	for j, v := range sums {
-		k.scope(func() { k.apply(subInt, v, k.result(mulInt, zero, vectorAt(colSums, j*k.vectorBytes()))) })
-		k.unary(toFloat, v, v)
+		colSum := vectorAt(colSums, j*k.vectorBytes())
+		if k.arithmetic.quantised {
+			k.scope(func() { k.apply(subInt, v, k.result(mulInt, offset, colSum)) })
+			k.unary(toFloat, v, v)
+		} else {
+			k.scope(func() { k.apply(sub, v, k.result(add, offset, colSum)) })
+		}
 		k.apply(mul, v, scale)
 	}
 	k.applyRow(mul, sums, k.intFrom(k.field("colScales")))

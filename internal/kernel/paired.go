@@ -1,0 +1,67 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+)
+
+// AMD's cores have adders that stand idle beside the multipliers in an ordinary product. Winograd's inner product (1968)
+// gives them work:
+//
+//	a0·w0 + a1·w1 = (a0 + w1)(a1 + w0) - a0·a1 - w0·w1
+//
+// The last two terms belong to one operand each, so their sums are found once for a row. Of each three inputs the kernels
+// take two like this and one plainly, which fills all four units. Every other pair has its signs reversed, so that those
+// terms cancel in a row of positive values, rather than grow and take digits from the sum.
+//
+// The additions would round the smaller operand away, so each row is scaled to about one length, by a power of two.
+const (
+	pairedGroup  = 6 // inputs
+	pairedLength = 6 // its logarithm; longer than rows of weights are, so that scaling loses none of their bits
+)
+
+// With fewer outputs or inputs than these, preparing the activations costs what the kernels save.
+const leastPairedOutputs, leastPairedInputs = 128, 96
+
+// pairSigns holds the sign of x[i]·x[i+1] in what the kernels add.
+var pairSigns = slices.Repeat([]float32{1, 0, 0, -1, 0, 0}, blockWords/pairedGroup)
+
+// balance scales src into dst, and returns the factor that undoes it: 0 for a row of zeros. It leaves the extra terms of
+// each block in a column of extras.
+func balance(dst, src []float32, extras Matrix, column int) (scale float32) {
+	const mostShift = 126
+	length := rowLength(src)
+	_, exponent := math.Frexp(length)
+	shift := min(max(exponent-pairedLength, -mostShift), mostShift)
+	active.scale(dst, src, powerOfTwo(-shift))
+	for block := range extras.Rows {
+		x := dst[block*blockWords : min((block+1)*blockWords, len(dst))]
+		extras.Row(block)[column] = 0
+		if whole := len(x) - len(x)%pairedGroup; whole > 0 {
+			extras.Row(block)[column] = active.neighbourDot(pairSigns[:whole-1], x)
+		}
+	}
+	if length == 0 {
+		return 0
+	}
+	return powerOfTwo(shift)
+}
+
+func powerOfTwo(exponent int) float32 { return math.Float32frombits(uint32(exponent+127) << 23) }
+
+// rowLength returns the Euclidean length of x. The gradient of a confident model can be too small to square in float32.
+func rowLength(x []float32) float64 {
+	squares := float64(active.dot(x, x))
+	if squares > 0x1p-100 && squares < 0x1p100 {
+		return math.Sqrt(squares)
+	}
+	lo, hi := active.bounds(x)
+	if lo == 0 && hi == 0 {
+		return 0
+	}
+	squares = 0
+	for _, v := range x {
+		squares += float64(v) * float64(v)
+	}
+	return math.Sqrt(squares)
+}
