@@ -35,6 +35,7 @@ func goesByRows(rows, weights int) bool { return rows >= tallRows && weights <= 
 // multiplyByRows gives each task a few rows and every panel. The rows are then unfolded, rounded and multiplied without
 // leaving the cache, which is what the early layers of a ResNet or a Swin need.
 func (t *Tape) multiplyByRows(m matmul) {
+	t.expectProduct(m.C.Rows, m.W.Inputs(), m.C.Cols)
 	split(t, m.C.Rows, rowsPerTask, hold(t, m), func(m *matmul, w *worker, lo, hi int) {
 		p := kernel.Product{A: &w.left, W: m.W, Bias: m.Bias, C: rowsOf(m.C, lo, hi)}
 		if m.Add.Data != nil {
@@ -64,20 +65,21 @@ func (t *Tape) multiply(m matmul, a kernel.Matrix) {
 	}
 	m.A = &t.operands.left
 	m.A.Reset(m.W, a)
-	t.multiplyByPanels(m, a.Cols)
+	t.multiplyByPanels(m)
 }
 
-// multiplyByPanels converts m.A, whose rows have the given length, and then gives each task one panel.
-func (t *Tape) multiplyByPanels(m matmul, inner int) {
+// multiplyByPanels converts m.A, and then gives each task one panel.
+func (t *Tape) multiplyByPanels(m matmul) {
 	rows := m.C.Rows
+	t.expectProduct(rows, m.W.Inputs(), m.C.Cols)
 	if m.A.NeedsConvert() {
-		grain := roundUp(rowsPerSpan(inner), kernel.ConvertRows)
+		grain := roundUp(rowsPerSpan(m.W.Inputs()), kernel.ConvertRows)
 		split(t, rows, grain, m.A, func(l *kernel.Left, w *worker, lo, hi int) { l.Convert(lo, hi, &w.scratch) })
 	}
 	m.panels = ceilDiv(m.C.Cols, kernel.Panel)
 	// Rows are split further only where the panels alone would leave threads idle.
 	blocks := ceilDiv(rows, maxBlockRows)
-	if threads := t.team.Size(); m.panels*blocks%threads != 0 {
+	if threads := t.team.Size(); t.shares(m.panels) && m.panels*blocks%threads != 0 {
 		blocks = max(blocks, ceilDiv(3*threads, m.panels))
 	}
 	m.blockRows = roundUp(ceilDiv(rows, blocks), kernel.TileRows)
@@ -113,7 +115,7 @@ func (t *Tape) multiplyTransposed(c, a, b kernel.Matrix, p kernel.Precision) {
 		j.right.SetColumns(lo, j.b.Slice(0, j.b.Rows, lo, hi), &w.scratch)
 	})
 	left.ResetTransposed(right, a)
-	t.multiplyByPanels(matmul{Product: kernel.Product{A: left, W: right, C: c}}, a.Rows)
+	t.multiplyByPanels(matmul{Product: kernel.Product{A: left, W: right, C: c}})
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -41,8 +41,34 @@ func split[T any](t *Tape, n, grain int, arg T, body func(arg T, w *worker, lo, 
 		return
 	}
 	lent := len(t.shelf.lent)
-	t.team.Do((n+grain-1)/grain, hold(t, spans[T]{t.workers, arg, body, n, grain}))
+	tasks, job := ceilDiv(n, grain), hold(t, spans[T]{t.workers, arg, body, n, grain})
+	if t.shares(tasks) {
+		t.team.Do(tasks, job)
+	} else {
+		t.team.DoAlone(tasks, job)
+	}
+	t.sharedRegions = max(0, t.sharedRegions-1)
 	t.shelf.rewind(lent)
+}
+
+// The regions of a small model's pass are so short that a second thread spends much of its time waiting for the next. So
+// a tape works alone until it meets large work, and then shares every region for about the length of a pass.
+const (
+	largeProduct  = 48 << 20 // multiply-adds on a CPU with wide vectors: more than in ViT-Tiny, and fewer than in ViT-S
+	manyTasks     = 64
+	regionsInPass = 256
+)
+
+// expectProduct tells the tape of a product that is about to run.
+func (t *Tape) expectProduct(rows, inputs, outputs int) {
+	if int64(rows)*int64(inputs)*int64(outputs) >= largeProduct || !kernel.WideVectors() {
+		t.sharedRegions = regionsInPass
+	}
+}
+
+// shares reports whether a region is worth more threads. Work on gradients always is, since it isn't serving requests.
+func (t *Tape) shares(tasks int) bool {
+	return t.sharedRegions > 0 || tasks >= manyTasks || len(t.nodes) > 0 || t.team.Limit > 0
 }
 
 // spanSize is the number of values in a task of a light op: some microseconds of work.

@@ -28,6 +28,8 @@ type Tape struct {
 	workers  []*worker
 	operands operands
 	resizer  pixels.Resizer
+
+	sharedRegions int // how many more are shared among threads, however small
 }
 
 // NewTape returns a tape whose ops stop working when ctx ends.
@@ -42,10 +44,12 @@ func (t *Tape) Reset(ctx context.Context) {
 	t.Rewind(Mark{})
 	t.arena.dropIdle()
 	t.ctx, t.err, t.random.seeded = ctx, nil, false
+	t.sharedRegions = 0
 	t.SetThreads(t.team.Limit)
 }
 
-// SetThreads caps the threads that an op uses; zero means GOMAXPROCS. The cap outlasts Reset.
+// SetThreads has each op use up to n threads, also after Reset. Zero means GOMAXPROCS, but one for a pass as small as
+// ViT-Tiny's on one image, where more threads cost much CPU time and save little.
 func (t *Tape) SetThreads(n int) {
 	t.team.Limit = n
 	t.team.Resize()

@@ -63,6 +63,9 @@ func (p *Packed) Precision() Precision {
 	return p.prec
 }
 
+// Inputs returns k.
+func (p *Packed) Inputs() int { return p.k }
+
 // strip returns the strip that starts at output first: a row for each word of
 // the inner dimension, and a column for each output, padding included.
 func (p *Packed) strip(first int) Matrix {

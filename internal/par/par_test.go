@@ -36,20 +36,21 @@ func TestEveryTaskRunsOnceOnAFreeSeat(t *testing.T) {
 	callers.Wait()
 }
 
-func TestHelpersJoinAndThenPark(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
-	awaitParked := func() {
-		for deadline := time.Now().Add(time.Minute); pool.awake.Load() > 0; time.Sleep(time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatal("a helper still spins")
-			}
+func awaitParked(t *testing.T) {
+	for deadline := time.Now().Add(time.Minute); pool.awake.Load() > 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("a helper still spins")
 		}
 	}
-	awaitParked()
+}
+
+func TestHelpersJoinAndThenPark(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	awaitParked(t)
 	var both sync.WaitGroup
 	both.Add(2)
 	For(2, func(int) { both.Done(); both.Wait() }) // ends only if the tasks overlap
-	awaitParked()
+	awaitParked(t)
 }
 
 func TestAPanicReachesTheCaller(t *testing.T) {
@@ -103,5 +104,27 @@ func TestOrderedAnswersWhileTheInputBlocks(t *testing.T) {
 	}
 	if sum != 3 {
 		t.Errorf("sum of answers = %d, want 3", sum)
+	}
+}
+
+func TestACallerThatHasGoneToSleepIsWoken(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	var team Team
+	for range 3 {
+		var both sync.WaitGroup
+		both.Add(2)
+		ended := false
+		team.Do(2, Func(func(seat, _ int) {
+			both.Done()
+			both.Wait()
+			if seat != 0 {
+				time.Sleep(5 * callerPatience)
+				ended = true
+			}
+		}))
+		if !ended {
+			t.Fatal("Do returned before its helper")
+		}
+		awaitParked(t)
 	}
 }

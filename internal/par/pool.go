@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
+// Waking a parked goroutine costs about 100 µs, and a pass has some 150 regions, so threads spin through the gaps between
+// them. A helper parks soon, since a request's last gap is all waste, and the caller works on while a helper wakes.
 const (
-	// Waking a parked goroutine costs about 100 µs, and a pass has some 150 regions, so a helper spins through the gaps between
-	// them. After this long without work it parks: an idle process uses no CPU.
-	spinTime      = time.Millisecond
-	spinsPerYield = 1 << 14
+	helperPatience = 200 * time.Microsecond
+	callerPatience = time.Millisecond
 )
 
 // helperPool matches free helpers with teams that have seats to fill.
@@ -34,9 +34,10 @@ var pool = helperPool{wake: make(chan struct{}, 1<<16)}
 type spinLock struct{ mu sync.Mutex }
 
 func (l *spinLock) acquire() {
-	for spins := 1; !l.mu.TryLock(); spins++ {
-		if spins%spinsPerYield == 0 {
-			runtime.Gosched()
+	s := spinner{patience: helperPatience}
+	for !l.mu.TryLock() {
+		if !s.spin() {
+			runtime.Gosched() // the holder may be waiting for this very processor
 		}
 	}
 }
@@ -99,7 +100,7 @@ func (p *helperPool) help() {
 			if t, seat := p.join(); t != nil {
 				t.work(seat)
 				p.withdraw(t) // no task is left for a latecomer
-				t.helping.Add(-1)
+				t.leave()
 			}
 		}
 		p.lock.acquire()
@@ -112,17 +113,12 @@ func (p *helperPool) help() {
 
 // awaitOffer spins until a team is open, and reports false when it is time to park.
 func (p *helperPool) awaitOffer() bool {
-	var since time.Time
-	for spins := 1; p.spare() >= 0; spins++ {
+	s := spinner{patience: helperPatience}
+	for p.spare() >= 0 {
 		if p.waiting.Load() > 0 {
 			return true
 		}
-		if spins%spinsPerYield != 0 {
-			continue
-		}
-		if since.IsZero() {
-			since = time.Now()
-		} else if time.Since(since) > spinTime {
+		if !s.spin() {
 			return false
 		}
 	}

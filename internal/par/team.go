@@ -22,8 +22,9 @@ type Team struct {
 	size    int
 	job     Job
 	shares  []share
-	seated  int          // seats given out; guarded by the pool's lock
-	helping atomic.Int32 // helpers that have yet to leave
+	seated  int           // seats given out; guarded by the pool's lock
+	helping atomic.Int32  // helpers that have yet to leave
+	left    chan struct{} // wakes a caller that has stopped spinning, to count them again
 	crash   atomic.Pointer[any]
 }
 
@@ -54,11 +55,18 @@ func (t *Team) Resize() {
 	if cap(t.shares) < t.size {
 		t.shares = make([]share, t.size)
 	}
+	if t.left == nil {
+		t.left = make(chan struct{}, 1)
+	}
 }
 
 // Do runs tasks 0 to n-1 and returns when all have ended. A panic in a task is raised again in the caller.
-func (t *Team) Do(n int, job Job) {
-	seats := min(t.Size(), n)
+func (t *Team) Do(n int, job Job) { t.do(min(t.Size(), n), n, job) }
+
+// DoAlone is Do without helpers, for work that is too small to pay for them.
+func (t *Team) DoAlone(n int, job Job) { t.do(1, n, job) }
+
+func (t *Team) do(seats, n int, job Job) {
 	pool.busy.Add(1)
 	defer pool.busy.Add(-1)
 	if seats <= 1 {
@@ -75,14 +83,28 @@ func (t *Team) Do(n int, job Job) {
 	pool.offer(t)
 	t.work(0)
 	pool.withdraw(t)
-	for spins := 1; t.helping.Load() > 0; spins++ {
-		if spins%spinsPerYield == 0 {
-			runtime.Gosched() // the helper may be waiting for this very processor
-		}
-	}
+	t.awaitHelpers()
 	t.job = nil
 	if t.crash.Load() != nil {
 		panic(*t.crash.Swap(nil))
+	}
+}
+
+func (t *Team) awaitHelpers() {
+	s := spinner{patience: callerPatience}
+	for t.helping.Load() > 0 {
+		if !s.spin() {
+			<-t.left
+		}
+	}
+}
+
+// leave ends a helper's part in a region.
+func (t *Team) leave() {
+	t.helping.Add(-1)
+	select {
+	case t.left <- struct{}{}:
+	default:
 	}
 }
 
