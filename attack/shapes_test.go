@@ -127,9 +127,15 @@ func TestRaySAsksOnlyItsOracle(t *testing.T) {
 		return sum / 1024
 	}
 	a := NewRayS(8.0 / 255)
-	a.Oracle = func(_ *nn.Tape, query image.Image, _ int) (bool, error) {
+	a.Oracle = func(_ *nn.Tape, q Query) (Answer, error) {
 		asked++
-		return tilt(query) > tilt(img)+6.0/255, nil
+		switch gain := tilt(q.Image) - tilt(img); {
+		case gain > 6.0/255:
+			return Wrong, nil
+		case gain > 3.0/255: // the search must go on through the refusals
+			return Refused, nil
+		}
+		return Right, nil
 	}
 	r, err := Run(seeded(t), a, m, img, -1, AtFile)
 	must(t, err)

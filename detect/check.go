@@ -71,14 +71,13 @@ func (c *check) judgeEach(animation *pixels.Animation) error {
 func (c *check) judge(frame pixels.Frame) error {
 	still := stillOf(frame.Image)
 	e := c.w.start(c.ctx, c.evidence, still.shown)
-	e.Tape.Seed(c.draws)
-	v, err := c.score(e)
+	v, err := c.scoreWithMemory(e)
 	if err != nil {
 		return err
 	}
-	attacked := v.Flagged
+	attacked, unusual := v.Flagged, v.Reason == ReasonAttack
 	logits := e.View(nil, 0).Logits.Data
-	found, err := c.search.inFrame(still, logits)
+	found, err := c.screenFrame(still, logits, v.Label)
 	if err != nil {
 		return err
 	}
@@ -88,7 +87,7 @@ func (c *check) judge(frame pixels.Frame) error {
 	// The calibration says nothing of blocked images, nor of how many frames an image has.
 	first := c.worst.PValue == 0
 	if first && found.reason != ReasonClass {
-		c.recent.add(attacked)
+		c.recent.add(unusual)
 	}
 	if !first && !v.worseThan(c.worst) {
 		return nil
@@ -98,6 +97,15 @@ func (c *check) judge(frame pixels.Frame) error {
 		return err
 	}
 	return c.inspect(e, found)
+}
+
+// screenFrame applies the policy. Detectors that vouch only for the label see nothing wrong with an attack that keeps a
+// blocked label and lowers its probability, so under them the label itself blocks.
+func (c *check) screenFrame(frame still, logits []float32, label int) (finding, error) {
+	if c.config.VouchesForLabel && slices.Contains(c.screen.labels, label) {
+		return finding{reason: ReasonClass}, nil
+	}
+	return c.search.inFrame(frame, logits)
 }
 
 // score returns the detectors' verdict.

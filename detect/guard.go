@@ -34,8 +34,9 @@ type Guard struct {
 	threads     int
 	top         int
 	screen      *Screen
-	workspaces  workspaces
+	workspaces  *workspaces
 	recent      *recentFlags
+	memory      *memory // may be nil
 }
 
 // New returns a guard. If the calibration was made for other weights or settings, the error is ErrMismatch and names them.
@@ -63,7 +64,7 @@ func New(c Config, cal *Calibration, o Options) (*Guard, error) {
 	}
 	c.Detectors = slices.Clone(c.Detectors)
 	g := &Guard{config: c, calibration: cal, reference: ranking.reference, fpr: fpr, threads: o.Threads, top: o.Top, screen: screen}
-	g.workspaces.turns = make(chan struct{}, o.Workers)
+	g.workspaces = &workspaces{turns: make(chan struct{}, o.Workers)}
 	g.recent = newRecentFlags(fpr)
 	for _, d := range c.Detectors {
 		g.names = append(g.names, d.Name())

@@ -58,6 +58,7 @@ type Reason string
 // These flag an image.
 const (
 	ReasonAttack Reason = "attack" // the detectors find it unlike clean images
+	ReasonRepeat Reason = "repeat" // it is a doubtful near copy of such an image: see Guard.WithMemory
 	ReasonHidden Reason = "hidden" // its transparency hides another picture
 )
 
@@ -70,4 +71,6 @@ const (
 )
 
 // Blocks reports whether the reason is one of the policy's.
-func (r Reason) Blocks() bool { return r != "" && r != ReasonAttack && r != ReasonHidden }
+func (r Reason) Blocks() bool {
+	return r != "" && r != ReasonAttack && r != ReasonRepeat && r != ReasonHidden
+}

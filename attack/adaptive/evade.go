@@ -39,7 +39,7 @@ func (e Evasion) String() string {
 	return fmt.Sprintf("unflagged on try %d", e.First)
 }
 
-// Evade sends an image with a true label to a guard, with fresh draws each time. It stops at once if the guard's label is right
+// Evade sends an image with a true label to a guard, with fresh draws each time unless the guard has a memory. It stops at once if the guard's label is right
 // or its policy blocks the image, since neither of those depends on the draw.
 func Evade(ctx context.Context, g *detect.Guard, img image.Image, label int, o EvadeOptions) (e Evasion, err error) {
 	if classes := len(g.Config().Model.Info().Classes); label < 0 || label >= classes {

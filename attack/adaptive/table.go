@@ -19,7 +19,7 @@ func Table() attack.Methods {
 			return guarded(&cwRecipe{c.Base.Steps, c.Base.Rate, c.Base.Confidence, c.Attention, c.CLS})
 		}),
 		attack.Row("adaptive-rays", "An attacker who can only ask the guard (RayS)", func() *attack.Choice {
-			return guarded(&askRecipe{attack.NewRayS(8.0 / 255)})
+			return guarded(new(newAskRecipe()))
 		}),
 	)
 }

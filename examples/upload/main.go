@@ -51,7 +51,7 @@ func run(ctx context.Context, log *slog.Logger, address string, options vitshiel
 		return err
 	}
 	s := &service{
-		guard: guard, log: log,
+		guard: guard.WithMemory(), log: log,
 		decoder:  pixels.Decoder{MaxFileBytes: 20 << 20, MaxPixels: 50_000_000, Budget: pixels.NewBudget(400 << 20)},
 		deadline: 10 * time.Second,
 		// The guard runs one check a core. As many again may be uploading, or waiting for it.

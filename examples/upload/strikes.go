@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// strikes limits how often a client may be flagged. Each check draws afresh, so an attacker who may retry freely gets through.
+// strikes limits how often a client may be flagged. The guard's memory stops retries of one picture, but not of many.
 //
 // Clients are hashed into a table of fixed size, with a secret seed. Two may share a cell, and so a limit, but no number of
 // clients grows the table or pushes a record out of it.

@@ -1,0 +1,100 @@
+package detect
+
+import (
+	"crypto/sha256"
+	"sync"
+
+	"github.com/vitshield/vitshield/nn"
+)
+
+const (
+	// memorySize is the number of flagged images that a memory holds.
+	memorySize = 4096
+	// doubtFactor times the rate of false alarms is the p-value up to which a near copy is doubtful.
+	doubtFactor = 10
+)
+
+// WithMemory returns the guard with an empty memory of the images that it flags, for a service that strangers can query.
+// A near copy of such an image always meets the same draws, so sending it again gains nothing. It is also flagged if it is
+// doubtful: among the most suspicious clean images, at ten times the rate of false alarms, and with another recovered label.
+// Any other image passes, whatever was sent before.
+//
+// Don't use it where honest images are near copies of each other, as from a fixed camera: all doubtful ones would be flagged.
+// The two guards share their workers and their drift.
+func (g *Guard) WithMemory() *Guard {
+	remembering := *g
+	remembering.memory = new(memory)
+	return &remembering
+}
+
+// scoreWithMemory returns the detectors' verdict, as the guard's memory changes it if there is one.
+func (c *check) scoreWithMemory(e *Evidence) (Verdict, error) {
+	e.Tape.Seed(c.draws)
+	if c.memory == nil || e.Tape.Err() != nil {
+		return c.score(e)
+	}
+	sketch := sketchOf(e.Input)
+	draws, known := c.memory.recall(&sketch)
+	if known {
+		e.Tape.Seed(draws)
+	}
+	v, err := c.score(e)
+	switch {
+	case err != nil:
+	case v.Flagged && !known:
+		// With the draws that flagged it, an attacker could try until he had planted unlucky ones for another's image.
+		c.memory.add(&sketch, sha256.Sum256(c.draws[:]))
+	case !v.Flagged && known:
+		err = c.doubt(e, &v)
+	}
+	return v, err
+}
+
+// doubt flags a near copy of a flagged image if it is doubtful.
+func (c *check) doubt(e *Evidence, v *Verdict) error {
+	if v.PValue > doubtFactor*c.fpr+roundOff || c.config.Recovery == nil {
+		return nil
+	}
+	recovered, err := c.config.Recover(e)
+	if err == nil && recovered.Label != v.Label {
+		v.add(ReasonRepeat)
+	}
+	return err
+}
+
+// A memory holds the sketches of the latest flagged images, each with the draws for its near copies.
+type memory struct {
+	mu      sync.RWMutex
+	entries []memoryEntry
+	oldest  int
+}
+
+type memoryEntry struct {
+	sketch sketch
+	draws  nn.Seed
+}
+
+// recall returns the draws of the oldest entry that is near a sketch, so that no later one can take its place. It reads
+// every entry, so that its time says nothing of a hit.
+func (m *memory) recall(s *sketch) (draws nn.Seed, known bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for age := range m.entries {
+		entry := &m.entries[(m.oldest+age)%len(m.entries)]
+		if entry.sketch.near(s) && !known {
+			draws, known = entry.draws, true
+		}
+	}
+	return draws, known
+}
+
+func (m *memory) add(s *sketch, draws nn.Seed) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.entries) < memorySize {
+		m.entries = append(m.entries, memoryEntry{*s, draws})
+		return
+	}
+	m.entries[m.oldest] = memoryEntry{*s, draws}
+	m.oldest = (m.oldest + 1) % memorySize
+}
