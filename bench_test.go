@@ -71,6 +71,9 @@ func BenchmarkCheck(b *testing.B) {
 	for _, preset := range detect.PresetNames() {
 		atEachPrecision(b, preset, vitshield.DefaultModel, func(b *testing.B, o vitshield.Options, photo image.Image) {
 			o.Preset = preset
+			if _, err := detect.BuiltIn(preset, o.Precision); err != nil {
+				b.Skip(err)
+			}
 			guard := must(vitshield.Load(b.Context(), o))
 			warmLoop(b, func() { must(guard.Check(b.Context(), photo)) })
 		})

@@ -80,6 +80,14 @@ func (c Calibrator) open(ctx context.Context) (p detect.Preset, m detect.Models,
 	if c.Method != nil {
 		p.Method = c.Method
 	}
+	if patch, ok := p.Method.(*detect.Patch); ok {
+		sized := *patch
+		sized.Size = cmp.Or(c.PatchSize, patch.Size)
+		p.Method = &sized
+	}
+	if err = c.checkPatchSize(p); err != nil {
+		return p, m, err
+	}
 	if m, err = OpenModels(ctx, c.Options, p); err != nil {
 		return p, m, err
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	Precision nn.Precision
 	// Preset is one of detect.PresetNames. Empty means the calibration's own, or else "default".
 	Preset string
+	// PatchSize, if set, is the side of the largest patch that the preset patch must give its guarantee against.
+	PatchSize int
 	// Calibration is a file that "vitshield calibrate" wrote. One is built in for the default model.
 	Calibration string
 	// Shield is a file that "vitshield shield fit" wrote, to put on the model. A guard then needs a calibration made with it.
@@ -81,6 +83,9 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 	if ok && o.Preset != "" && !strings.HasPrefix(preset.Name+"-", strings.ToLower(o.Preset)+"-") {
 		return nil, o.blame(fmt.Errorf("%w: it was made for the preset %s, not %s", detect.ErrMismatch, preset.Name, o.Preset))
 	}
+	if err := o.checkPatchSize(preset); err != nil {
+		return nil, err
+	}
 	if o.Bundle == "" {
 		if b.Models, err = OpenModels(ctx, o, detect.Preset{}); err != nil {
 			return nil, err
@@ -101,6 +106,23 @@ func LoadBundle(ctx context.Context, o Options) (b *detect.Bundle, err error) {
 		return nil, o.blame(err)
 	}
 	return b, nil
+}
+
+// checkPatchSize refuses a calibration whose guarantee falls short of the one that is asked for.
+func (o Options) checkPatchSize(p detect.Preset) error {
+	patch, ok := p.Method.(*detect.Patch)
+	switch {
+	case o.PatchSize == 0:
+		return nil
+	case !ok:
+		return errors.New("a patch size needs the preset patch, or a calibration that was made with it")
+	case o.PatchSize < 0:
+		return fmt.Errorf("the patch size is %d; it must be 1 or more", o.PatchSize)
+	case o.PatchSize > patch.Size:
+		return fmt.Errorf("%w: it covers patches of up to %d pixels. Make another with vitshield calibrate --preset patch --patch-size %d",
+			detect.ErrMismatch, patch.Size, o.PatchSize)
+	}
+	return nil
 }
 
 // blame names the calibration that an error is about.
@@ -142,6 +164,9 @@ func (e notCalibrated) Error() string {
 		if f[1] != "" {
 			fmt.Fprintf(&flags, " --%s %q", f[0], f[1])
 		}
+	}
+	if e.PatchSize != 0 {
+		fmt.Fprint(&flags, " --patch-size ", e.PatchSize)
 	}
 	if e.Precision == nn.Int8 {
 		flags.WriteString(" --precision int8")

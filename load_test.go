@@ -36,6 +36,9 @@ func TestBuiltInGuards(t *testing.T) {
 	var attacked attack.Result
 	for _, precision := range []nn.Precision{nn.F32, nn.BF16, nn.Int8} {
 		for _, preset := range detect.PresetNames() {
+			if preset == "patch" && precision == nn.Int8 { // none is built in
+				continue
+			}
 			guard, err := vitshield.Load(t.Context(), vitshield.Options{Preset: preset, Precision: precision})
 			if err != nil {
 				t.Fatal(err)

@@ -130,7 +130,11 @@ func TestCalibrationIgnoresOrderAndCopies(t *testing.T) {
 func TestEveryPresetShipsCalibrated(t *testing.T) {
 	for _, name := range detect.PresetNames() {
 		for _, precision := range []nn.Precision{nn.Auto, nn.Int8} {
-			cal := must(detect.BuiltIn(name, precision))
+			cal, err := detect.BuiltIn(name, precision)
+			if name == "patch" && precision == nn.Int8 {
+				wantError(t, err, "calibrate --preset patch --precision int8")
+				continue
+			}
 			want := must(detect.PresetByName(name))
 			if want.NeedsFit() { // they all share one fit
 				shared, _ := must(detect.BuiltIn("default", nn.F32)).Preset()

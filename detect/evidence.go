@@ -92,6 +92,7 @@ func (e *Evidence) find(r Restorer) *View {
 	v.evidence, v.restorer, v.depth, v.Image = e, r, -1, e.Input
 	v.witness = nil
 	v.texture = nn.Tensor{}
+	v.masked = maskedPasses{}
 	if r != nil {
 		mark := e.Tape.Mark()
 		v.Image = e.Tape.Release(mark, r.Restore(e.Tape, e.Input))
@@ -125,6 +126,7 @@ type View struct {
 	testimony nn.Tensor
 	// texture is the image's spectrum, once it has been asked for.
 	texture nn.Tensor
+	masked  maskedPasses
 }
 
 // begin forgets any earlier pass.

@@ -35,6 +35,9 @@ func (g *Guard) Explain(ctx context.Context, img image.Image, seed *nn.Seed) (Ex
 	x := Explanation{Grid: info.Tokens.Grid}
 	verdict, err := g.check(ctx, img, seed, c, func(e *Evidence, found finding) (err error) {
 		x.Views, err = explainViews(e)
+		if err == nil {
+			x.Views, err = g.explainMasks(e, x.Views)
+		}
 		if err != nil {
 			return err
 		}

@@ -50,6 +50,9 @@ func tinyPreset(name string) detect.Preset {
 		return detect.Preset{Name: "default-quick", Method: detect.DefaultRegrid()}
 	}
 	p := must(detect.PresetByName(name))
+	if patch, ok := p.Method.(*detect.Patch); ok {
+		patch.Size = 6
+	}
 	if p.NeedsFit() {
 		return must(p.WithFitFrom(tinyFit(), tinyModels()))
 	}
@@ -192,7 +195,7 @@ func TestCallersPastTheWorkersWaitAndCanGiveUp(t *testing.T) {
 }
 
 func TestAWarmCheckAllocatesOnlyItsVerdict(t *testing.T) {
-	for _, preset := range []string{"default", "vitguard"} {
+	for _, preset := range []string{"default", "vitguard", "patch"} {
 		guard, img := tinyGuard(t, preset), testmodel.Images(1, 5)[0]
 		must(guard.Check(t.Context(), img)) // the first check makes the memory, and the second the lists that recycle it
 		if n := testing.AllocsPerRun(20, func() { must(guard.Check(t.Context(), img)) }); n > 3 {

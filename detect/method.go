@@ -26,6 +26,7 @@ func Presets() setting.Table[Method] {
 		{Name: "default", Help: "a score that is fitted to the model, and a witness", New: func() Method { return new(DefaultLearned()) }},
 		{Name: "strict", Help: "default, and the dissent of eight rough views", New: func() Method { return new(StrictLearned()) }},
 		{Name: "vitguard", Help: "the detector of the ViTGuard paper", New: func() Method { return new(DefaultViTGuard()) }},
+		{Name: "patch", Help: "a guarantee against one square patch", New: func() Method { return new(DefaultPatch()) }},
 	}
 }
 

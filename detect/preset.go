@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"image"
+	"io/fs"
 	"iter"
 	"reflect"
 
@@ -148,5 +149,11 @@ func BuiltIn(preset string, precision nn.Precision) (*Calibration, error) {
 	if precision == nn.Int8 {
 		name = "calibrations/" + p.Name + "-int8.json"
 	}
-	return jsonfile.Open(builtIn, name, ReadCalibration)
+	cal, err := jsonfile.Open(builtIn, name, ReadCalibration)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the preset %s has no built-in calibration at %v. Make one from clean images:\n"+
+			"  vitshield calibrate --preset %[1]s --precision %v --out calibration.json CLEAN_IMAGES/\n"+
+			"and then add --calibration calibration.json", p.Name, precision)
+	}
+	return cal, err
 }

@@ -101,7 +101,7 @@ func (r *run) measureGuard(g *guard, out *Results) (err error) {
 	}
 	result := GuardResult{
 		Name: g.Name, Rule: g.rule.String(), Detectors: g.settings(), Deployed: g.Calibration != nil,
-		FalseAlarms: r.flagged(g, r.honest),
+		FalseAlarms: r.flagged(g, r.honest), Guarantee: r.measureGuarantee(g),
 	}
 	for _, change := range harmlessChanges {
 		if changed := r.changed(change, r.harmless()); len(changed) > 0 {

@@ -22,6 +22,8 @@ func (r *run) notes(out *Results) []string {
 	need := detect.MinImages(detect.DefaultFPR)
 	note(r.guards[0].Calibration != nil,
 		"The guard was measured as it stands. If any test image went into its calibration, it looks better here than it is.")
+	note(out.Guards[0].Guarantee != nil,
+		"%s guards against one square patch, and isn't meant to catch a change to the whole image.", r.guards[0].Name)
 	note(r.gate != nil && len(r.gate.Labels()) > 1,
 		"An attack that ignores the guard aims for any wrong class, which may be another blocked one. "+
 			"A better aimed one would get in more often.")

@@ -86,6 +86,8 @@ type GuardResult struct {
 	// FalseAlarms, on clean test images, follows Rates.
 	FalseAlarms []Share    `json:"false_alarms"`
 	Harmless    []Harmless `json:"harmless"`
+	// Guarantee is nil unless the guard gives one against patches.
+	Guarantee *Guarantee `json:"guarantee,omitempty"`
 	// Milliseconds is the median time of a check by this guard alone, decoding aside. It is zero if none was timed.
 	Milliseconds float64 `json:"milliseconds"`
 }

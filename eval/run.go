@@ -216,6 +216,9 @@ func (r *run) work() error {
 	if err := r.judge(stage{checks, "calibrating"}, calibration, uncalibrated, nil); err != nil {
 		return err
 	}
+	if err := r.findFloors(test); err != nil {
+		return err
+	}
 	if err := r.judge(checking("clean images"), test, r.guards, r.Defences); err != nil {
 		return err
 	}

@@ -40,6 +40,9 @@ func guardOf(c detect.Config, fpr float64) *detect.Guard {
 
 func presetGuard(name string, fpr float64) *detect.Guard {
 	preset := must(detect.PresetByName(name))
+	if patch, ok := preset.Method.(*detect.Patch); ok {
+		patch.Size = 6
+	}
 	if preset.NeedsFit() {
 		preset = must(preset.WithFitFrom(tinyFit(), tinyModels()))
 	}

@@ -86,7 +86,7 @@ func (a *app) openAttack(ctx context.Context, flags *attackFlags) (o campaign.Op
 	if err != nil {
 		return o, err
 	}
-	for _, name := range []string{"tries", "preset", "calibration", "fpr", "mae", "saliency", "witness", "block", "block-at"} {
+	for _, name := range []string{"tries", "preset", "patch-size", "calibration", "fpr", "mae", "saliency", "witness", "block", "block-at"} {
 		if flags.cmd.Flags().Changed(name) && !choice.NeedsGuard() {
 			return o, fmt.Errorf("%s has no use for --%s, since it attacks no guard", choice.Name, name)
 		}

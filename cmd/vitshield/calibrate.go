@@ -43,11 +43,12 @@ func (a *app) calibrateCommand() *cobra.Command {
 The presets default and strict attack some of the images, save and touch both kinds alike, and learn to tell them apart. They
 also teach the witness your classes, from your model's answers. For a rate of 1% that needs
 400 images, of which 300 set the threshold alone; 600 is better. It takes some minutes for ViT-S on two cores.
-With --quick, --fit-of or --preset vitguard nothing is fitted: 1% then needs 99 images, and about 300 to hold reliably.
+With --quick, --fit-of, vitguard or patch nothing is fitted: 1% then needs 99 images, and about 300 to hold reliably.
 The file keeps settings, weights and scores, and no pixels. A run that was cut short goes on from FILE.work.`,
 		Example: `  vitshield calibrate --model my-model/ --out calibration.json clean-photos/
   vitshield calibrate --quick --out calibration.json new-camera/
   vitshield calibrate --model my-model/ --preset strict --fit-of calibration.json --out strict.json clean-photos/
+  vitshield calibrate --preset patch --patch-size 48 --out patch.json clean-photos/
   vitshield calibrate --preset vitguard --layer 3 --full-recovery --out calibration.json clean-photos/`,
 		Args: needPaths,
 	}

@@ -33,6 +33,7 @@ func (a *app) presetFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.Witness, "witness", "", "the second `model` that default and strict ask, or none (default "+vitshield.DefaultWitness+")")
 	flags.StringVar(&o.MAE, "mae", "", "hub name or local folder, for presets that reconstruct (default "+vitshield.DefaultMAE+")")
 	flags.StringVar(&o.Saliency, "saliency", "", "the DINO model that salient masks follow (default "+vitshield.DefaultSaliency+")")
+	flags.IntVar(&o.PatchSize, "patch-size", 0, "for the preset patch, the side of the largest patch in input `pixels` (default 32)")
 	complete(cmd, "preset", detect.PresetNames()...)
 	a.thresholdFlags(cmd)
 }
@@ -55,6 +56,9 @@ func (a *app) guardFlags(cmd *cobra.Command) {
 func keyFlags(cmd *cobra.Command, keys []setting.Key) func(kind string) setting.Spec {
 	flags := cmd.Flags()
 	for _, key := range keys {
+		if flags.Lookup(key.Name) != nil { // the command shares it with others
+			continue
+		}
 		if key.Switch {
 			flags.Bool(key.Name, key.Default == "true", key.Help)
 			continue

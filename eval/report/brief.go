@@ -19,6 +19,7 @@ type Brief struct {
 	FalseAlarms eval.Share         `json:"false_alarms"`
 	Through     eval.Share         `json:"through"`
 	Worst       string             `json:"worst_attack"`
+	Guarantee   *eval.Guarantee    `json:"guarantee,omitempty"`
 	Policy      *eval.PolicyResult `json:"policy,omitempty"`
 	Notes       []string           `json:"notes"`
 	Summary     []Line             `json:"-"`
@@ -30,6 +31,7 @@ func Digest(folder string, r *eval.Results) Brief {
 		Report: filepath.Join(folder, PageName), Results: filepath.Join(folder, ResultsName), Conclusion: Conclude(r),
 		Detector: r.Guards[0].Name, FPR: r.Rates[0], Accuracy: r.Accuracy, FalseAlarms: r.Guards[0].FalseAlarms[0],
 		Through: r.Through, Worst: r.Worst, Policy: r.Policy, Notes: r.Notes, Summary: Summary(r),
+		Guarantee: r.Guards[0].Guarantee,
 	}
 }
 

@@ -25,18 +25,19 @@ func line(title string, s eval.Share, grade Grade, things, fate string) Line {
 	return Line{title, percent(s), detail, grade}
 }
 
-// Summary returns the lines that open the page. They are about the first detector.
+// Summary returns the lines that open the page. Any guarantee aside, they are about the first detector.
 func Summary(r *eval.Results) []Line {
 	accuracy := Line{Title: "Clean accuracy", Figure: "n/a", Detail: "the images have no true labels"}
 	if r.Accuracy != nil {
 		accuracy = line(accuracy.Title, *r.Accuracy, "", "clean images", "got the right label")
 	}
 	if r.Policy != nil {
-		return append(policyLines(r), accuracy)
+		return slices.Concat(policyLines(r), guaranteeLines(r), []Line{accuracy})
 	}
 	guard := r.Guards[0]
 	lines := []Line{accuracy, line("False alarms", guard.FalseAlarms[0], alarmGrade(r.Rates[0], guard.FalseAlarms[0]),
 		"clean images", fmt.Sprintf("were flagged by %s, calibrated for %s", guard.Name, rate(r.Rates[0])))}
+	lines = append(lines, guaranteeLines(r)...)
 	if r.Through.Of == 0 {
 		return append(lines, Line{Title: "Get through", Figure: "n/a", Detail: "no image was attacked"})
 	}
@@ -52,6 +53,17 @@ func Summary(r *eval.Results) []Line {
 	return append(lines,
 		line("Worst attack", o.Guard, missGrade(o.Guard), "images", "came out wrong and unflagged"+under(o)),
 		line("Get through", r.Through, missGrade(r.Through), "images", "came out wrong and unflagged under at least one attack"))
+}
+
+// guaranteeLines has a line for each detector that gives a guarantee.
+func guaranteeLines(r *eval.Results) (lines []Line) {
+	for _, guard := range r.Guards {
+		if g := guard.Guarantee; g != nil {
+			fate := fmt.Sprintf("are safe under %s from any patch of %d×%[2]d input pixels", guard.Name, g.PatchSize)
+			lines = append(lines, line("Guaranteed", g.Guaranteed[0], "", "clean images", fate))
+		}
+	}
+	return lines
 }
 
 func policyLines(r *eval.Results) []Line {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/attack"
@@ -57,6 +58,12 @@ func (b *Builder) Build(ctx context.Context, p Plan) (s eval.Suite, err error) {
 		usual.Detectors = nil
 	case b.Options.Preset != "":
 		usual.Detectors = List{b.Options.Preset}
+	}
+	if size := b.Options.PatchSize; size != 0 && s.Guards == nil {
+		if !strings.EqualFold(b.Options.Preset, "patch") {
+			return s, errors.New("--patch-size needs --preset patch; with --detector, write patch:patch-size=N")
+		}
+		usual.Detectors = List{fmt.Sprint("patch:as=patch,patch-size=", size)}
 	}
 	b.plan, b.lessons = p.or(usual), lessons{}
 	s.Sizes, s.About = b.plan.sizes(), b.about()

@@ -75,7 +75,9 @@ func TestEveryKindRuns(t *testing.T) {
 		plan.Detectors = append(plan.Detectors, kind+settings[kind])
 	}
 	// A preset's fit attacks each of its images many times, so the presets get fewer.
-	run(t, b, spec.Plan{Attacks: plan.Attacks, Detectors: detect.PresetNames(), Fit: new(3)}, 10, eval.Options{})
+	named := detect.PresetNames()
+	named[slices.Index(named, "patch")] = "patch:patch-size=6"
+	run(t, b, spec.Plan{Attacks: plan.Attacks, Detectors: named, Fit: new(3)}, 10, eval.Options{})
 	r := run(t, b, plan, 31, eval.Options{})
 	mscn := r.Attacks[0].Detection[slices.Index(plan.Detectors, "mscn")]
 	if vote := r.Guards[len(r.Guards)-1]; vote.Rule != "vote of 2" || len(r.Defences) != 4 || mscn.Curve.AUC < 0.9 {
