@@ -117,9 +117,6 @@ var multiplierF32AVX2 = multiplier{
 }
 
 //go:noescape
-func addSpillsAVX2(sums, columns Matrix, spills []spill)
-
-//go:noescape
 func multiplyInt8AVX2x16(job *stripJob)
 
 //go:noescape
@@ -128,9 +125,17 @@ func peakInt8AVX2(words int)
 var multiplierInt8AVX2 = multiplier{
 	kernels:  []func(*stripJob){multiplyInt8AVX2x16},
 	peak:     peakInt8AVX2,
-	spills:   addSpillsAVX2,
+	spills:   &spillsAVX2,
 	unsigned: true,
 }
+
+//go:noescape
+func splitWordsAVX2(dst, src Matrix, first int)
+
+//go:noescape
+func addSpillsAVX2(sums, columns Matrix, first int, spills []spill)
+
+var spillsAVX2 = spillRoutines{split: splitWordsAVX2, add: addSpillsAVX2}
 
 //go:noescape
 func multiplyVNNIAVX2x16(job *stripJob)
@@ -290,9 +295,6 @@ var multiplierPairedAVX512 = multiplier{
 func neighbourDotAVX512(factors, x []float32) (sum float32)
 
 //go:noescape
-func addSpillsAVX512(sums, columns Matrix, spills []spill)
-
-//go:noescape
 func multiplyInt8AVX512x16(job *stripJob)
 
 //go:noescape
@@ -310,7 +312,7 @@ func peakInt8AVX512(words int)
 var multiplierInt8AVX512 = multiplier{
 	kernels:  []func(*stripJob){multiplyInt8AVX512x16, multiplyInt8AVX512x32, multiplyInt8AVX512x48, multiplyInt8AVX512x64},
 	peak:     peakInt8AVX512,
-	spills:   addSpillsAVX512,
+	spills:   &spillsAVX2,
 	unsigned: true,
 }
 

@@ -12,7 +12,7 @@ type Left struct {
 
 	scales  []float32 // for each row, in int8 and paired
 	offsets Matrix    // for each row: in int8 the int32 that stands for 0, and in paired the extra terms of each block
-	columns Matrix    // words, transposed, where the weights have spills
+	columns Matrix    // the bytes of words, transposed, where the weights have spills
 }
 
 // ConvertRows is the number of rows at whose multiples it is fastest to split the calls of [Left.Convert].
@@ -53,7 +53,8 @@ func (l *Left) allocate(prec Precision, m, k int) {
 		l.offsets = matrixIn(&l.offsets.Data, ceilDiv(words, blockWords), m)
 	}
 	if active.multiplier(prec).spills != nil {
-		l.columns = matrixIn(&l.columns.Data, words, roundUp(m+spillPadding, lineWords))
+		// A block of rows is rounded up to tiles, and then to spillRows.
+		l.columns = matrixIn(&l.columns.Data, words*wordBytes, roundUp(m+TileRows+spillRows, spillRows)/wordBytes)
 	}
 }
 
@@ -84,7 +85,7 @@ func (l *Left) Convert(row0, row1 int, s *Scratch) {
 			l.scales[row0+i] = balance(dst.Row(i), src.Row(i), l.offsets, row0+i)
 		}
 	default:
-		l.quantizeRows(dst, src, row0)
+		l.quantizeRows(dst, src, row0, s)
 	}
 }
 
@@ -99,13 +100,13 @@ func (l *Left) convertColumns(dst, columns Matrix, s *Scratch) {
 	Transpose(dst, columns)
 }
 
-func (l *Left) quantizeRows(dst, src Matrix, first int) {
+func (l *Left) quantizeRows(dst, src Matrix, first int, s *Scratch) {
 	mult, zeros := active.multiplier(Int8), view[int32](l.offsets.Row(0))
 	for i := range src.Rows {
 		l.scales[first+i], zeros[first+i] = quantizeActivations(view[int8](dst.Row(i)), src.Row(i), mult.unsigned)
 	}
 	if mult.spills != nil {
-		Transpose(l.columns.Slice(0, dst.Cols, first, first+dst.Rows), dst)
+		l.setColumns(mult.spills, first, dst, s)
 	}
 }
 

@@ -25,7 +25,7 @@ type Packed struct {
 	// For scaled weights only, each padded to whole panels.
 	scales []float32 // for each output
 	sums   Matrix    // for each block and output: in int8 the int32 sum of the weights, and in paired the extra terms
-	spills [][]spill // the int8 weights that words lacks, for each strip and block
+	spills [][]spill // what words lacks of int8 weights, for each strip and block
 }
 
 // Reset sizes p, reusing its storage. Its content is unspecified until every
@@ -105,10 +105,10 @@ func (p *Packed) SetRows(first int, w Matrix, s *Scratch) {
 		default:
 			p.quantizeRows(first+from, words, rows)
 		}
-		Transpose(strip, words)
-		if p.prec == Int8 {
-			p.spillStrip(first+from, strip, s)
+		if active.multiplier(p.prec).spills != nil {
+			p.spillStrip(first+from, words, s)
 		}
+		Transpose(strip, words)
 	})
 }
 

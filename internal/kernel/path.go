@@ -63,7 +63,7 @@ type multiplier struct {
 	kernels  []func(*stripJob) // kernel i is (i+1)*tileColumns wide; the last spans a strip
 	peak     func(words int)   // a whole tile's arithmetic alone: the benchmarks' yardstick
 	tiles    tileSummer        // if set, the kernels only finish what it starts
-	spills   spillAdder        // if set, the kernels sum in 16 bits, and it multiplies the weights too large for that
+	spills   *spillRoutines    // if set, the kernels sum in 16 bits, and these multiply what is too large for that
 	unsigned bool              // int8 activations are stored with 128 added
 }
 

@@ -107,7 +107,8 @@ func (p *Product) strip(row0, row1, col0, col1 int, w Matrix, s *Scratch) {
 			s.sumTiles(mult.tiles)
 		}
 		if mult.spills != nil {
-			s.sumSpills(mult.spills, p.W.spills[p.W.spillIndex(col0, k0)], p.A.columns.Slice(k0, k1, row0, p.A.columns.Cols))
+			columns := p.A.columns.Slice(k0*wordBytes, k1*wordBytes, 0, p.A.columns.Cols)
+			s.sumSpills(mult.spills, p.W.spills[p.W.spillIndex(col0, k0)], columns, row0)
 		}
 		kernel(job)
 		job.add, job.bias = job.c, noBias[:]

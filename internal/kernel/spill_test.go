@@ -37,20 +37,17 @@ func TestSpillsKeepEveryWeightAndEverySum(t *testing.T) {
 	}
 }
 
-func TestOnlyWeightsThatCouldOverflowSpill(t *testing.T) {
-	for _, c := range []struct {
-		weights [8]int8
-		spills  int
-	}{
-		{[8]int8{127, -127, 64, 64, 1, -1, -64, -64}, 0},
-		{[8]int8{127, 0, 0, 0, 0, 2, 0, 0}, 1},
-		{[8]int8{0, 0, -32, -32, 0, 0, -32, -33}, 1},
-		{[8]int8{127, 127, -127, -127, 127, 127, -127, -127}, 6},
+func TestOnlyTheExcessSpills(t *testing.T) {
+	for _, c := range []struct{ weights, kept twoWords }{
+		{twoWords{127, -127, 64, 64, 1, -1, -64, -64}, twoWords{127, -127, 64, 64, 1, -1, -64, -64}},
+		{twoWords{127, 0, 0, 0, 0, 2, 0, 0}, twoWords{126, 0, 0, 0, 0, 2, 0, 0}},
+		{twoWords{0, 0, -32, -32, 0, 0, -32, -35}, twoWords{0, 0, -32, -32, 0, 0, -32, -32}},
+		{twoWords{127, 126, 0, 0, 0, 0, 0, 0}, twoWords{63, 65, 0, 0, 0, 0, 0, 0}},
 	} {
-		block := dense(2, 1)
-		copy(view[int8](block.Data), c.weights[:])
-		if got := takeSpills(nil, block); len(got) != c.spills {
-			t.Errorf("%v spills %v, want %d of them", c.weights, got, c.spills)
+		got := c.weights
+		takeSpills(nil, got[:], 0)
+		if got != c.kept {
+			t.Errorf("of %v, %v is kept, want %v", c.weights, got, c.kept)
 		}
 	}
 }

@@ -19,7 +19,7 @@ type arithmetic struct {
 	quantised bool // the sums are int32, to be dequantised
 	unsigned  bool // the activations have 128 added
 	paired    bool // the sums are of scaled operands, and hold extra terms
-	// tiles or spills, if set, names the routine that starts the sums, which the kernels then carry on.
+	// tiles or spills, if set, names what starts the sums, which the kernels then carry on.
 	tiles, spills string
 	// rows is the height of a tile, a divisor of tileRows. Zero means tileRows.
 	rows int
