@@ -1,11 +1,12 @@
 package pixels
 
 import (
-	"compress/zlib"
 	"context"
 	"errors"
 	"image"
 	"io"
+
+	"github.com/klauspost/compress/zlib"
 )
 
 // A chunkReader joins the bodies of a run of chunks of one kind.

@@ -2,10 +2,11 @@ package pixels
 
 import (
 	"bytes"
-	"compress/zlib"
 	"encoding/hex"
 	"errors"
 	"io"
+
+	"github.com/klauspost/compress/zlib"
 )
 
 // pngMetadata holds the last chunk of each kind that can give an orientation.

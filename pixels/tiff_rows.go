@@ -3,11 +3,11 @@ package pixels
 import (
 	"bufio"
 	"bytes"
-	"compress/zlib"
 	"context"
 	"io"
 	"math/bits"
 
+	"github.com/klauspost/compress/zlib"
 	"golang.org/x/image/ccitt"
 	"golang.org/x/image/tiff/lzw"
 )

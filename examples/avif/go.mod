@@ -10,6 +10,7 @@ require (
 require (
 	github.com/ebitengine/purego v0.8.3 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/klauspost/compress v1.20.5 // indirect
 	github.com/tetratelabs/wazero v1.9.0 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	golang.org/x/image v0.48.0 // indirect
