@@ -21,7 +21,7 @@ func Holds(fsys fs.FS) bool {
 // Load opens a checkpoint folder of transformers or timm. Another architecture or setting, a missing tensor and an
 // unexplained one are errors that name it.
 func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
-	c, err := readConfig(fsys)
+	c, err := configs.Read(fsys)
 	if err != nil {
 		return nil, err
 	}
@@ -39,18 +39,7 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 	return m, nil
 }
 
-func readConfig(fsys fs.FS) (Config, error) {
-	kind, err := checkpoint.Identify(fsys)
-	switch {
-	case err != nil:
-		return Config{}, err
-	case !Holds(fsys):
-		return Config{}, kind.Unsupported("plain ResNets")
-	case kind.Timm != "":
-		return readTimm(fsys)
-	}
-	return readTransformers(fsys)
-}
+var configs = checkpoint.Readers[Config]{Holds: Holds, Only: "plain ResNets", Timm: readTimm, Transformers: readTransformers}
 
 // Save writes the model into an existing folder that holds no checkpoint. Load, at the same precision, opens it with the
 // same behaviour and ID. So does the library whose layout it came from, unless it is int8.
@@ -65,7 +54,7 @@ func (m *Model) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	if read, err := readConfig(files); err != nil || !reflect.DeepEqual(read.plain(), c) {
+	if read, err := configs.Read(files); err != nil || !reflect.DeepEqual(read.plain(), c) {
 		return fmt.Errorf("the library can't describe a ResNet with these settings and the preprocessing %+v", c.Preprocess)
 	}
 	saved, o := networkOf(c, asStored), nn.LoadOptions{Precision: nn.F32}

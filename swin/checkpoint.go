@@ -20,7 +20,7 @@ func Holds(fsys fs.FS) bool {
 // Load opens a checkpoint folder of transformers or timm. An unsupported setting, a missing tensor and an unexplained
 // one are errors that name it.
 func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
-	c, err := readConfig(fsys)
+	c, err := configs.Read(fsys)
 	if err != nil {
 		return nil, err
 	}
@@ -36,18 +36,7 @@ func Load(ctx context.Context, fsys fs.FS, o nn.LoadOptions) (*Model, error) {
 	return m, nil
 }
 
-func readConfig(fsys fs.FS) (Config, error) {
-	kind, err := checkpoint.Identify(fsys)
-	switch {
-	case err != nil:
-		return Config{}, err
-	case !Holds(fsys):
-		return Config{}, kind.Unsupported("the first version of Swin")
-	case kind.Timm != "":
-		return readTimm(fsys)
-	}
-	return readTransformers(fsys)
-}
+var configs = checkpoint.Readers[Config]{Holds: Holds, Only: "the first version of Swin", Timm: readTimm, Transformers: readTransformers}
 
 func (c Config) layout() checkpoint.Layout {
 	if c.Timm != "" {
@@ -67,7 +56,7 @@ func (m *Model) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	if read, err := readConfig(files); err != nil || !reflect.DeepEqual(read.plain(), c) {
+	if read, err := configs.Read(files); err != nil || !reflect.DeepEqual(read.plain(), c) {
 		return errors.New("the library can't describe a Swin with this mix of settings and preprocessing")
 	}
 	blank, err := declare(c)

@@ -34,6 +34,28 @@ func Identify(fsys fs.FS) (Kind, error) {
 	})
 }
 
+// Readers turn the configurations of one architecture into a C.
+type Readers[C any] struct {
+	Holds              func(fs.FS) bool
+	Only               string // what Holds accepts, for a message
+	Timm, Transformers func(fs.FS) (C, error)
+}
+
+// Read reads a folder's configuration, in whichever library's layout it is.
+func (r Readers[C]) Read(fsys fs.FS) (C, error) {
+	var none C
+	kind, err := Identify(fsys)
+	switch {
+	case err != nil:
+		return none, err
+	case !r.Holds(fsys):
+		return none, kind.Unsupported(r.Only)
+	case kind.Timm != "":
+		return r.Timm(fsys)
+	}
+	return r.Transformers(fsys)
+}
+
 // Unsupported returns the error for a model that can't be opened, given those that can.
 func (k Kind) Unsupported(only string) error {
 	what := fmt.Sprintf("model_type %q", k.ModelType)
