@@ -1,6 +1,6 @@
 """Time vitshield beside its peers: same weights, same image files, from outside the process, taking turns.
 
-usage: race.py classify|check|pgd VITSHIELD_BINARY --photos DIR [--rounds N] [--json]
+usage: race.py classify|check|pgd VITSHIELD_BINARY --photos DIR [--rounds N] [--skip WORD ...] [--json]
 Set-up, once: pip install -r requirements.txt && python peer.py export DIR
 It reads peak memory from /proc, so it needs Linux.
 """
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
+WARM_BELOW_MS = 500  # an answer that takes longer gains nothing from warm caches and threads
 PEERS = {
     "classify": [("classify", e) for e in "torch-bf16 onnxruntime-f32 onnxruntime-int8 openvino-f32 openvino-bf16 openvino-int8".split()],
     "check": [("vitguard", "torch-f32"), ("vitguard", "torch-bf16")],
@@ -54,7 +55,8 @@ class Runner:
 
     def sample(self, warm: Path, photo: Path) -> None:
         time.sleep(0.15)  # lets the previous runner's threads stop spinning
-        self.ask(warm)
+        if min(self.times, default=0) < WARM_BELOW_MS:
+            self.ask(warm)
         start = time.perf_counter()
         self.labels.append(self.ask(photo))
         self.times.append(1000 * (time.perf_counter() - start))
@@ -64,6 +66,7 @@ class Runner:
         self.process.communicate()
         return {
             "median_ms": statistics.median(self.times),
+            "mean_ms": statistics.mean(self.times),
             "min_ms": min(self.times),
             "cold_s": self.cold,
             "peak_mib": peak,
@@ -80,12 +83,24 @@ def rival(job: str, name: str, results: dict[str, dict[str, Any]]) -> str:
     return min(peers, key=lambda n: results[n]["median_ms"], default="")
 
 
+def print_table(job: str, results: dict[str, dict[str, Any]]) -> None:
+    columns = {"median_ms": ".1f", "mean_ms": ".1f", "min_ms": ".1f", "cold_s": ".2f", "peak_mib": ".0f"}
+    print("| runner | median ms | mean ms | min ms | first answer s | peak MiB | times faster: median, mean | than |")
+    print("|---" * 8 + "|")
+    for name, result in results.items():
+        peer = rival(job, name, results)
+        ratios = [f"{results[peer][key] / result[key]:.2f}" for key in ("median_ms", "mean_ms") if peer]
+        cells = [format(result[key], form) for key, form in columns.items()]
+        print("|", " | ".join([name, *cells, ", ".join(ratios), peer]), "|")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("job", choices=PEERS)
     parser.add_argument("binary")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--photos", type=Path, required=True, help="any folder of photographs; they are reused if there are few")
+    parser.add_argument("--skip", nargs="+", default=[], metavar="WORD", help="leave out the runners with such a word in their names")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     photos = sorted(p.resolve() for p in args.photos.iterdir() if p.suffix.lower() in (".jpg", ".jpeg", ".png", ".webp"))
@@ -96,6 +111,8 @@ def main() -> None:
         commands |= {name: [args.binary, *flags, "--json", "-"] for name, flags in own_commands(args.job, scratch).items()}
         runners = {}
         for name, command in commands.items():
+            if any(word in name for word in args.skip):
+                continue
             try:
                 runners[name] = Runner(command, photos[0])
             except (ValueError, KeyError, BrokenPipeError):
@@ -107,11 +124,7 @@ def main() -> None:
     if args.json:
         print(json.dumps(results))
         return
-    print("| runner | median ms | min ms | first answer s | peak MiB | times faster | than |\n|---|---|---|---|---|---|---|")
-    for name, r in results.items():
-        peer = rival(args.job, name, results)
-        ratio = f"{results[peer]['median_ms'] / r['median_ms']:.2f}" if peer else ""
-        print(f"| {name} | {r['median_ms']:.0f} | {r['min_ms']:.0f} | {r['cold_s']:.2f} | {r['peak_mib']:.0f} | {ratio} | {peer} |")
+    print_table(args.job, results)
 
 
 if __name__ == "__main__":
