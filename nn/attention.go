@@ -121,20 +121,26 @@ func (t *Tape) scores(qkv Tensor, a Attention, softmax bool) Tensor {
 	return t.record(o.y, o, qkv)
 }
 
+// score fills dst, which may be the worker's scratchMap.
 func (h heads) score(w *worker, dst kernel.Matrix, qkv Tensor, head int, softmax bool) {
-	w.timesTransposed(dst, h.part(qkv.Data, queryPart, head), h.part(qkv.Data, keyPart, head), h.precision)
-	h.offset(flat(dst), h.bias, head)
-	h.offset(flat(dst), h.mask, head/h.count)
+	raw := dst
 	if softmax {
-		kernel.Softmax(dst, dst, h.scale())
+		raw = h.scratchMap(w)
+	}
+	w.timesTransposed(raw, h.part(qkv.Data, queryPart, head), h.part(qkv.Data, keyPart, head), h.precision)
+	h.offset(raw, h.bias, head)
+	h.offset(raw, h.mask, head/h.count)
+	if softmax {
+		kernel.Softmax(dst, raw, h.scale())
 	} else {
 		kernel.Scale(flat(dst), flat(dst), h.scale())
 	}
 }
 
 // offset adds map i, counted round the maps that there are, to scores that are yet to be scaled.
-func (h heads) offset(scores, maps []float32, i int) {
+func (h heads) offset(dst kernel.Matrix, maps []float32, i int) {
 	if maps != nil {
+		scores := flat(dst)
 		kernel.Axpy(scores, maps[i%(len(maps)/len(scores))*len(scores):][:len(scores)], 1/h.scale())
 	}
 }
@@ -142,10 +148,12 @@ func (h heads) offset(scores, maps []float32, i int) {
 func (o *scoresOp) backward(t *Tape, grad []float32) {
 	o.grad, o.dqkv = grad, t.gradientSum(o.qkv)
 	split(t, o.qkv.Dim(0)*o.count, 1, o, func(o *scoresOp, w *worker, head, _ int) {
-		g := w.matrix(0, o.queries, o.tokens)
+		var g kernel.Matrix
 		if o.softmax {
+			g = o.scratchMap(w)
 			kernel.SoftmaxBack(g, o.grid(o.y.Data, head), o.grid(o.grad, head), o.scale())
 		} else {
+			g = w.matrix(0, o.queries, o.tokens)
 			kernel.Scale(flat(g), flat(o.grid(o.grad, head)), o.scale())
 		}
 		dq := o.part(o.dqkv, queryPart, head)
@@ -186,11 +194,19 @@ func (t *Tape) Attend(qkv Tensor, a Attention) Tensor {
 	h := headsOf(qkv, a)
 	o := hold(t, mixOp{heads: h, qkv: qkv, y: t.Empty(qkv.Dim(0), h.queries, h.count*h.size)})
 	split(t, qkv.Dim(0)*h.count, 1, o, func(o *mixOp, w *worker, head, _ int) {
-		probs := w.matrix(0, o.queries, o.tokens)
+		probs := o.scratchMap(w)
 		o.score(w, probs, o.qkv, head, true)
 		o.mix(w, probs, head)
 	})
 	return o.y
+}
+
+// scratchMap returns working memory for one head's map. Its rows start on cache lines, unless a map is to be added to it.
+func (h heads) scratchMap(w *worker) kernel.Matrix {
+	if h.bias != nil || h.mask != nil {
+		return w.matrix(0, h.queries, h.tokens)
+	}
+	return w.matrix(0, h.queries, roundUp(h.tokens, kernel.LineWords)).Slice(0, h.queries, 0, h.tokens)
 }
 
 func (o *mixOp) mix(w *worker, probs kernel.Matrix, head int) {

@@ -73,7 +73,7 @@ func (t *Tape) multiplyByPanels(m matmul) {
 	rows := m.C.Rows
 	t.expectProduct(rows, m.W.Inputs(), m.C.Cols)
 	if m.A.NeedsConvert() {
-		grain := roundUp(rowsPerSpan(m.W.Inputs()), kernel.ConvertRows)
+		grain := roundUp(rowsPerSpan(m.W.Inputs()), m.A.ConvertRows())
 		split(t, rows, grain, m.A, func(l *kernel.Left, w *worker, lo, hi int) { l.Convert(lo, hi, &w.scratch) })
 	}
 	m.panels = ceilDiv(m.C.Cols, kernel.Panel)

@@ -4,6 +4,7 @@ package nn_test
 
 import (
 	"image"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
@@ -15,7 +16,7 @@ import (
 )
 
 // BenchmarkRequest reports what a request costs at low traffic, with the spinning that follows it. The models have seeded
-// weights, so it downloads nothing. Compare -cpu 1 with -cpu 2.
+// weights, so it downloads nothing. The waste is the CPU time that GOMAXPROCS threads take over one.
 func BenchmarkRequest(b *testing.B) {
 	for _, size := range []struct {
 		name  string
@@ -40,25 +41,33 @@ func BenchmarkRequest(b *testing.B) {
 func serveSlowly(b *testing.B, m nn.Model) {
 	const pause = 10 * time.Millisecond
 	tape, img := nn.NewTape(b.Context()), image.NewYCbCr(image.Rect(0, 0, 500, 375), image.YCbCrSubsampleRatio420)
-	request := func() time.Duration {
-		defer time.Sleep(pause)
-		start := time.Now()
+	procs := runtime.GOMAXPROCS(0)
+	var one, all cost
+	request := func(threads int, total *cost) {
+		runtime.GOMAXPROCS(threads) // the resizer follows this too
+		cpuBefore, start := cpuTime(b), time.Now()
 		tape.Reset(b.Context())
 		if _, err := nn.Classify(tape, m, img); err != nil {
 			b.Fatal(err)
 		}
-		return time.Since(start)
+		total.latency += time.Since(start)
+		time.Sleep(pause)
+		total.cpu += cpuTime(b) - cpuBefore
 	}
-	request()
-	var latency time.Duration
-	before := cpuTime(b)
+	request(procs, new(cost))
 	for b.Loop() {
-		latency += request()
+		request(1, &one)
+		request(procs, &all)
 	}
+	report := func(total time.Duration, unit string) { b.ReportMetric(1e3*total.Seconds()/float64(b.N), unit) }
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(1e3*(cpuTime(b)-before).Seconds()/float64(b.N), "cpu-ms/request")
-	b.ReportMetric(1e3*latency.Seconds()/float64(b.N), "ms/request")
+	report(one.cpu, "one-thread-cpu-ms")
+	report(all.cpu, "cpu-ms")
+	report(all.latency, "ms")
+	b.ReportMetric(100*(all.cpu-one.cpu).Seconds()/one.cpu.Seconds(), "%-waste")
 }
+
+type cost struct{ cpu, latency time.Duration }
 
 func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage

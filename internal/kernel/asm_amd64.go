@@ -11,10 +11,10 @@ func transposeAVX2(dst, src Matrix)
 func widenAVX2(dst, src Matrix)
 
 //go:noescape
-func boundsAVX2(x []float32) (lo, hi float32)
+func boundsAVX2(ranges []rowRange, src Matrix)
 
 //go:noescape
-func quantizeAVX2(dst []int8, x []float32, inverse, limit float32, zero int32)
+func quantizeAVX2(dst []int8, stride int, src Matrix, grids []grid)
 
 //go:noescape
 func sumBytesAVX2(words []float32) (sum int32)
@@ -156,10 +156,10 @@ func transposeAVX512(dst, src Matrix)
 func widenAVX512(dst, src Matrix)
 
 //go:noescape
-func boundsAVX512(x []float32) (lo, hi float32)
+func boundsAVX512(ranges []rowRange, src Matrix)
 
 //go:noescape
-func quantizeAVX512(dst []int8, x []float32, inverse, limit float32, zero int32)
+func quantizeAVX512(dst []int8, stride int, src Matrix, grids []grid)
 
 //go:noescape
 func sumBytesAVX512(words []float32) (sum int32)

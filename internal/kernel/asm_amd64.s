@@ -119,41 +119,46 @@ skip4:
 	VZEROUPPER
 	RET
 
-// func boundsAVX2(x []float32) (lo, hi float32)
-TEXT ·boundsAVX2(SB), NOSPLIT, $0-32
-	MOVQ x_base+0(FP), AX
+// func boundsAVX2(ranges []rowRange, src Matrix)
+TEXT ·boundsAVX2(SB), NOSPLIT, $0-72
+	MOVQ ranges_base+0(FP), AX
+	MOVQ src_Data_base+24(FP), BX
+	MOVQ src_Stride+64(FP), CX
+	SHLQ $2, CX
+	MOVQ src_Cols+56(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $31, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Y15
+	MOVQ src_Rows+48(FP), R8
+loop1:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
-	MOVQ x_len+8(FP), CX
-	SHLQ $2, CX
-	MOVQ CX, DX
-	ANDQ $31, DX
-	SUBQ DX, CX
-	LEAQ masks<>+64(SB), SI
-	SUBQ DX, SI
-	VMOVUPS 0(SI), Y15
-	MOVQ $0, BX
-	CMPQ CX, $0
-	JEQ skip1
-vector2:
-	VMOVUPS 0(AX)(BX*1), Y3
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(BX)(DX*1), Y3
 	VMINPS Y3, Y0, Y0
 	VMAXPS Y3, Y1, Y1
 	VSUBPS Y3, Y3, Y4
 	VORPS Y4, Y2, Y2
-	ADDQ $32, BX
-	CMPQ BX, CX
-	JLT vector2
-skip1:
-	CMPQ DX, $0
-	JEQ skip3
-	VMASKMOVPS 0(AX)(BX*1), Y15, Y3
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLT vector3
+skip2:
+	CMPQ DI, $0
+	JEQ skip4
+	VMASKMOVPS 0(BX)(DX*1), Y15, Y3
 	VMINPS Y3, Y0, Y0
 	VMAXPS Y3, Y1, Y1
 	VSUBPS Y3, Y3, Y4
 	VORPS Y4, Y2, Y2
-skip3:
+skip4:
 	VPERM2F128 $1, Y0, Y0, Y3
 	VMINPS Y3, Y0, Y0
 	VPERMILPS $78, Y0, Y3
@@ -173,33 +178,52 @@ skip3:
 	VPERMILPS $177, Y2, Y3
 	VORPS Y3, Y2, Y2
 	VADDPS Y2, Y1, Y1
-	VMOVSS X0, lo+24(FP)
-	VMOVSS X1, hi+28(FP)
+	VMOVSS X0, rowRange_lo(AX)
+	VMOVSS X1, rowRange_hi(AX)
+	ADDQ CX, BX
+	ADDQ $rowRange__size, AX
+	SUBQ $1, R8
+	CMPQ R8, $0
+	JGT loop1
 	VZEROUPPER
 	RET
 
-// func quantizeAVX2(dst []int8, x []float32, inverse, limit float32, zero int32)
-TEXT ·quantizeAVX2(SB), NOSPLIT, $0-60
+// func quantizeAVX2(dst []int8, stride int, src Matrix, grids []grid)
+TEXT ·quantizeAVX2(SB), NOSPLIT, $0-104
 	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), BX
-	MOVQ x_len+32(FP), CX
-	VBROADCASTSS inverse+48(FP), Y0
-	VBROADCASTSS limit+52(FP), Y1
-	VBROADCASTSS zero+56(FP), Y2
-	SHRQ $3, CX
+	MOVQ stride+24(FP), BX
+	MOVQ src_Data_base+32(FP), CX
+	MOVQ src_Stride+72(FP), DX
+	SHLQ $2, DX
+	MOVQ grids_base+80(FP), SI
+	MOVQ src_Rows+56(FP), DI
 loop1:
-	VMULPS 0(BX), Y0, Y3
+	VBROADCASTSS grid_inverse(SI), Y0
+	VBROADCASTSS grid_limit(SI), Y1
+	VBROADCASTSS grid_zero(SI), Y2
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ src_Cols+64(FP), R10
+	SHRQ $3, R10
+loop2:
+	VMULPS 0(R9), Y0, Y3
 	VMINPS Y1, Y3, Y3
 	VCVTPS2DQ Y3, Y3
 	VPADDD Y2, Y3, Y3
 	VPSHUFB constants<>+32(SB), Y3, Y3
 	VEXTRACTI128 $1, Y3, X4
 	VPUNPCKLDQ X4, X3, X3
-	VMOVQ X3, 0(AX)
-	ADDQ $32, BX
-	ADDQ $8, AX
-	SUBQ $1, CX
-	CMPQ CX, $0
+	VMOVQ X3, 0(R8)
+	ADDQ $32, R9
+	ADDQ $8, R8
+	SUBQ $1, R10
+	CMPQ R10, $0
+	JGT loop2
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ $grid__size, SI
+	SUBQ $1, DI
+	CMPQ DI, $0
 	JGT loop1
 	VZEROUPPER
 	RET
@@ -3172,42 +3196,47 @@ skip4:
 	VZEROUPPER
 	RET
 
-// func boundsAVX512(x []float32) (lo, hi float32)
-TEXT ·boundsAVX512(SB), NOSPLIT, $0-32
-	MOVQ x_base+0(FP), AX
+// func boundsAVX512(ranges []rowRange, src Matrix)
+TEXT ·boundsAVX512(SB), NOSPLIT, $0-72
+	MOVQ ranges_base+0(FP), AX
+	MOVQ src_Data_base+24(FP), BX
+	MOVQ src_Stride+64(FP), CX
+	SHLQ $2, CX
+	MOVQ src_Cols+56(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $63, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Z31
+	VPMOVD2M Z31, K1
+	MOVQ src_Rows+48(FP), R8
+loop1:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	MOVQ x_len+8(FP), CX
-	SHLQ $2, CX
-	MOVQ CX, DX
-	ANDQ $63, DX
-	SUBQ DX, CX
-	LEAQ masks<>+64(SB), SI
-	SUBQ DX, SI
-	VMOVUPS 0(SI), Z31
-	VPMOVD2M Z31, K1
-	MOVQ $0, BX
-	CMPQ CX, $0
-	JEQ skip1
-vector2:
-	VMOVUPS 0(AX)(BX*1), Z3
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip2
+vector3:
+	VMOVUPS 0(BX)(DX*1), Z3
 	VMINPS Z3, Z0, Z0
 	VMAXPS Z3, Z1, Z1
 	VSUBPS Z3, Z3, Z4
 	VORPS Z4, Z2, Z2
-	ADDQ $64, BX
-	CMPQ BX, CX
-	JLT vector2
-skip1:
-	CMPQ DX, $0
-	JEQ skip3
-	VMOVUPS.Z 0(AX)(BX*1), K1, Z3
+	ADDQ $64, DX
+	CMPQ DX, SI
+	JLT vector3
+skip2:
+	CMPQ DI, $0
+	JEQ skip4
+	VMOVUPS.Z 0(BX)(DX*1), K1, Z3
 	VMINPS Z3, Z0, Z0
 	VMAXPS Z3, Z1, Z1
 	VSUBPS Z3, Z3, Z4
 	VORPS Z4, Z2, Z2
-skip3:
+skip4:
 	VSHUFF32X4 $78, Z0, Z0, Z3
 	VMINPS Z3, Z0, Z0
 	VSHUFF32X4 $177, Z0, Z0, Z3
@@ -3233,30 +3262,49 @@ skip3:
 	VPERMILPS $177, Z2, Z3
 	VORPS Z3, Z2, Z2
 	VADDPS Z2, Z1, Z1
-	VMOVSS X0, lo+24(FP)
-	VMOVSS X1, hi+28(FP)
+	VMOVSS X0, rowRange_lo(AX)
+	VMOVSS X1, rowRange_hi(AX)
+	ADDQ CX, BX
+	ADDQ $rowRange__size, AX
+	SUBQ $1, R8
+	CMPQ R8, $0
+	JGT loop1
 	VZEROUPPER
 	RET
 
-// func quantizeAVX512(dst []int8, x []float32, inverse, limit float32, zero int32)
-TEXT ·quantizeAVX512(SB), NOSPLIT, $0-60
+// func quantizeAVX512(dst []int8, stride int, src Matrix, grids []grid)
+TEXT ·quantizeAVX512(SB), NOSPLIT, $0-104
 	MOVQ dst_base+0(FP), AX
-	MOVQ x_base+24(FP), BX
-	MOVQ x_len+32(FP), CX
-	VBROADCASTSS inverse+48(FP), Z0
-	VBROADCASTSS limit+52(FP), Z1
-	VBROADCASTSS zero+56(FP), Z2
-	SHRQ $4, CX
+	MOVQ stride+24(FP), BX
+	MOVQ src_Data_base+32(FP), CX
+	MOVQ src_Stride+72(FP), DX
+	SHLQ $2, DX
+	MOVQ grids_base+80(FP), SI
+	MOVQ src_Rows+56(FP), DI
 loop1:
-	VMULPS 0(BX), Z0, Z3
+	VBROADCASTSS grid_inverse(SI), Z0
+	VBROADCASTSS grid_limit(SI), Z1
+	VBROADCASTSS grid_zero(SI), Z2
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ src_Cols+64(FP), R10
+	SHRQ $4, R10
+loop2:
+	VMULPS 0(R9), Z0, Z3
 	VMINPS Z1, Z3, Z3
 	VCVTPS2DQ Z3, Z3
 	VPADDD Z2, Z3, Z3
-	VPMOVDB Z3, 0(AX)
-	ADDQ $64, BX
-	ADDQ $16, AX
-	SUBQ $1, CX
-	CMPQ CX, $0
+	VPMOVDB Z3, 0(R8)
+	ADDQ $64, R9
+	ADDQ $16, R8
+	SUBQ $1, R10
+	CMPQ R10, $0
+	JGT loop2
+	ADDQ BX, AX
+	ADDQ DX, CX
+	ADDQ $grid__size, SI
+	SUBQ $1, DI
+	CMPQ DI, $0
 	JGT loop1
 	VZEROUPPER
 	RET

@@ -11,10 +11,10 @@ func transposeNEON(dst, src Matrix)
 func widenNEON(dst, src Matrix)
 
 //go:noescape
-func boundsNEON(x []float32) (lo, hi float32)
+func boundsNEON(ranges []rowRange, src Matrix)
 
 //go:noescape
-func quantizeNEON(dst []int8, x []float32, inverse, limit float32, zero int32)
+func quantizeNEON(dst []int8, stride int, src Matrix, grids []grid)
 
 //go:noescape
 func sumBytesNEON(words []float32) (sum int32)

@@ -137,50 +137,55 @@ skip4:
 	BGT loop1
 	RET
 
-// func boundsNEON(x []float32) (lo, hi float32)
-TEXT ·boundsNEON(SB), NOSPLIT, $0-32
-	MOVD x_base+0(FP), R0
+// func boundsNEON(ranges []rowRange, src Matrix)
+TEXT ·boundsNEON(SB), NOSPLIT, $0-72
+	MOVD ranges_base+0(FP), R0
+	MOVD src_Data_base+24(FP), R1
+	MOVD src_Stride+64(FP), R2
+	LSL $2, R2
+	MOVD src_Cols+56(FP), R4
+	LSL $2, R4
+	MOVD R4, R5
+	AND $15, R5
+	SUB R5, R4
+	MOVD $masks<>+64(SB), R15
+	SUB R5, R15
+	FMOVQ 0(R15), F31
+	MOVD src_Rows+48(FP), R6
+loop1:
 	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
-	MOVD x_len+8(FP), R2
-	LSL $2, R2
-	MOVD R2, R3
-	AND $15, R3
-	SUB R3, R2
-	MOVD $masks<>+64(SB), R15
-	SUB R3, R15
-	FMOVQ 0(R15), F31
-	MOVD $0, R1
-	CMP $0, R2
-	BEQ skip1
-vector2:
-	WORD $0x3ce16803 // ldr q3, [x0, x1]
+	MOVD $0, R3
+	CMP $0, R4
+	BEQ skip2
+vector3:
+	WORD $0x3ce36823 // ldr q3, [x1, x3]
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
 	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-	ADD $16, R1
-	CMP R2, R1
-	BLT vector2
-skip1:
-	CMP $0, R3
-	BEQ skip3
+	ADD $16, R3
+	CMP R4, R3
+	BLT vector3
+skip2:
+	CMP $0, R5
+	BEQ skip4
 	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
-	ADD R1, R0, R15
+	ADD R3, R1, R15
 	VLD1.P 4(R15), V3.S[0]
-	CMP $4, R3
-	BEQ moved4
+	CMP $4, R5
+	BEQ moved5
 	VLD1.P 4(R15), V3.S[1]
-	CMP $8, R3
-	BEQ moved4
+	CMP $8, R5
+	BEQ moved5
 	VLD1.P 4(R15), V3.S[2]
-moved4:
+moved5:
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
 	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
 	WORD $0x4ea3d464 // fsub v4.4s, v3.4s, v3.4s
 	WORD $0x4ea41c42 // orr v2.16b, v2.16b, v4.16b
-skip3:
+skip4:
 	VEXT $8, V0.B16, V0.B16, V3.B16
 	WORD $0x4ea3f400 // fmin v0.4s, v0.4s, v3.4s
 	VREV64 V0.S4, V3.S4
@@ -194,35 +199,54 @@ skip3:
 	VREV64 V2.S4, V3.S4
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	FMOVS F0, lo+24(FP)
-	FMOVS F1, hi+28(FP)
+	FMOVS F0, rowRange_lo(R0)
+	FMOVS F1, rowRange_hi(R0)
+	ADD R2, R1
+	ADD $rowRange__size, R0
+	SUB $1, R6
+	CMP $0, R6
+	BGT loop1
 	RET
 
-// func quantizeNEON(dst []int8, x []float32, inverse, limit float32, zero int32)
-TEXT ·quantizeNEON(SB), NOSPLIT, $0-60
+// func quantizeNEON(dst []int8, stride int, src Matrix, grids []grid)
+TEXT ·quantizeNEON(SB), NOSPLIT, $0-104
 	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD x_len+32(FP), R2
-	MOVD $inverse+48(FP), R15
-	VLD1R (R15), [V0.S4]
-	MOVD $limit+52(FP), R15
-	VLD1R (R15), [V1.S4]
-	MOVD $zero+56(FP), R15
-	VLD1R (R15), [V2.S4]
-	LSR $2, R2
+	MOVD stride+24(FP), R1
+	MOVD src_Data_base+32(FP), R2
+	MOVD src_Stride+72(FP), R3
+	LSL $2, R3
+	MOVD grids_base+80(FP), R4
+	MOVD src_Rows+56(FP), R5
 loop1:
-	FMOVQ 0(R1), F4
+	MOVD $grid_inverse(R4), R15
+	VLD1R (R15), [V0.S4]
+	MOVD $grid_limit(R4), R15
+	VLD1R (R15), [V1.S4]
+	MOVD $grid_zero(R4), R15
+	VLD1R (R15), [V2.S4]
+	MOVD R0, R6
+	MOVD R2, R7
+	MOVD src_Cols+64(FP), R8
+	LSR $2, R8
+loop2:
+	FMOVQ 0(R7), F4
 	WORD $0x6e24dc03 // fmul v3.4s, v0.4s, v4.4s
 	WORD $0x4ea1f463 // fmin v3.4s, v3.4s, v1.4s
 	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
 	WORD $0x4ea28463 // add v3.4s, v3.4s, v2.4s
 	VUZP1 V3.B16, V3.B16, V3.B16
 	VUZP1 V3.B16, V3.B16, V3.B16
-	FMOVS F3, (R0)
-	ADD $16, R1
-	ADD $4, R0
-	SUB $1, R2
-	CMP $0, R2
+	FMOVS F3, (R6)
+	ADD $16, R7
+	ADD $4, R6
+	SUB $1, R8
+	CMP $0, R8
+	BGT loop2
+	ADD R1, R0
+	ADD R3, R2
+	ADD $grid__size, R4
+	SUB $1, R5
+	CMP $0, R5
 	BGT loop1
 	RET
 

@@ -15,8 +15,8 @@ type Left struct {
 	columns Matrix    // the bytes of words, transposed, where the weights have spills
 }
 
-// ConvertRows is the number of rows at whose multiples it is fastest to split the calls of [Left.Convert].
-const ConvertRows = lineWords
+// cachedValues is how many a quantizer takes at once: it reads them twice, and they stay in the first-level cache.
+const cachedValues = 1 << 12
 
 // Reset makes l stand for a in products with w, reusing its storage. If [Left.NeedsConvert], every row must be converted
 // before a product reads it; otherwise l aliases a.
@@ -61,6 +61,14 @@ func (l *Left) allocate(prec Precision, m, k int) {
 // NeedsConvert reports whether Convert has anything to do.
 func (l *Left) NeedsConvert() bool { return l.transposed || active.arithmetic(l.prec) != F32 }
 
+// ConvertRows returns the number of rows at whose multiples it is fastest to split the calls of Convert.
+func (l *Left) ConvertRows() int {
+	if l.transposed {
+		return Panel // the source is then read several cache lines at a time
+	}
+	return lineWords
+}
+
 // Convert rounds, scales or quantises rows row0 to row1. Calls on different rows may run concurrently.
 func (l *Left) Convert(row0, row1 int, s *Scratch) {
 	if !l.NeedsConvert() {
@@ -101,9 +109,12 @@ func (l *Left) convertColumns(dst, columns Matrix, s *Scratch) {
 }
 
 func (l *Left) quantizeRows(dst, src Matrix, first int, s *Scratch) {
+	step := max(1, cachedValues/src.Cols)
 	mult, zeros := active.multiplier(Int8), view[int32](l.offsets.Row(0))
-	for i := range src.Rows {
-		l.scales[first+i], zeros[first+i] = quantizeActivations(view[int8](dst.Row(i)), src.Row(i), mult.unsigned)
+	for row := 0; row < src.Rows; row += step {
+		rows := src.Slice(row, min(row+step, src.Rows), 0, src.Cols)
+		bytes, at := view[int8](dst.Data[row*dst.Stride:]), first+row
+		s.quantizer.activations(bytes, wordBytes*dst.Stride, rows, l.scales[at:], zeros[at:], mult.unsigned)
 	}
 	if mult.spills != nil {
 		l.setColumns(mult.spills, first, dst, s)

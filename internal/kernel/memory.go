@@ -8,6 +8,9 @@ const (
 	lineWords = lineBytes / wordBytes
 )
 
+// LineWords is the number of float32 values in a cache line.
+const LineWords = lineWords
+
 // Floats returns n zeros that start on a cache line.
 func Floats(n int) []float32 {
 	x := make([]float32, n+lineWords-1)
@@ -33,11 +36,12 @@ func view[T int8 | uint16 | int32](words []float32) []T {
 // Scratch is one worker's working memory. The zero value is ready. It must not
 // be used by two goroutines at once.
 type Scratch struct {
-	job     stripJob
-	words   []float32 // rows on their way into or out of a Packed, or a widened block
-	partial []float32 // see stripJob
-	edge    []float32 // outputs whose width is not a whole number of vectors
-	spills  []spill   // on their way into a Packed
+	job       stripJob
+	words     []float32 // rows on their way into or out of a Packed, or a widened block
+	partial   []float32 // see stripJob
+	edge      []float32 // outputs whose width is not a whole number of vectors
+	quantizer quantizer
+	spills    []spill // on their way into a Packed
 }
 
 // matrixIn lays out a dense matrix in *storage, growing it if need be.

@@ -103,7 +103,7 @@ func (p *Packed) SetRows(first int, w Matrix, s *Scratch) {
 		case paired:
 			p.balanceRows(first+from, words, rows)
 		default:
-			p.quantizeRows(first+from, words, rows)
+			p.quantizeRows(first+from, words, rows, s)
 		}
 		if active.multiplier(p.prec).spills != nil {
 			p.spillStrip(first+from, words, s)
@@ -118,11 +118,11 @@ func (p *Packed) balanceRows(first int, words, rows Matrix) {
 	}
 }
 
-func (p *Packed) quantizeRows(first int, words, rows Matrix) {
+func (p *Packed) quantizeRows(first int, words, rows Matrix, s *Scratch) {
 	for i := range rows.Rows {
 		row := words.Row(i)
 		row[len(row)-1] = 0 // padding must add nothing to a sum
-		p.scales[first+i] = QuantizeRow(view[int8](row), rows.Row(i))
+		s.quantizer.weights(view[int8](row), 0, vector(rows.Row(i)), p.scales[first+i:])
 		for block := range p.sums.Rows {
 			part := row[block*blockWords : min((block+1)*blockWords, len(row))]
 			view[int32](p.sums.Row(block))[first+i] = active.sumBytes(part)

@@ -55,10 +55,6 @@ func rowLength(x []float32) float64 {
 	if squares > 0x1p-100 && squares < 0x1p100 {
 		return math.Sqrt(squares)
 	}
-	lo, hi := active.bounds(x)
-	if lo == 0 && hi == 0 {
-		return 0
-	}
 	squares = 0
 	for _, v := range x {
 		squares += float64(v) * float64(v)

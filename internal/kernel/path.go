@@ -37,8 +37,8 @@ type vectorRoutines struct {
 
 	transpose     func(dst, src Matrix) // src has whole vectors of rows, and columns in fours
 	widen         func(dst, src Matrix)
-	bounds        func(x []float32) (lo, hi float32)
-	quantize      func(dst []int8, x []float32, inverse, limit float32, zero int32) // whole vectors only
+	bounds        func(ranges []rowRange, src Matrix)
+	quantize      func(dst []int8, stride int, src Matrix, grids []grid) // whole vectors only
 	sumBytes      func(words []float32) int32
 	softmax       func(dst, src Matrix, scale float32)
 	softmaxBack   func(dst, probs, grad Matrix, scale float32)

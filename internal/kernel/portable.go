@@ -138,17 +138,23 @@ func widenGo(dst, src Matrix) {
 	}
 }
 
-func boundsGo(x []float32) (lo, hi float32) {
-	for _, v := range x {
-		lo, hi = min(lo, v), max(hi, v)
+func boundsGo(ranges []rowRange, src Matrix) {
+	for i := range src.Rows {
+		var r rowRange
+		for _, v := range src.Row(i) {
+			r = rowRange{min(r.lo, v), max(r.hi, v)}
+		}
+		ranges[i] = r
 	}
-	return lo, hi
 }
 
 // quantizeGo keeps the low byte of each integer, so it serves unsigned ones too.
-func quantizeGo(dst []int8, x []float32, inverse, limit float32, zero int32) {
-	for i, v := range x {
-		dst[i] = int8(int32(math.RoundToEven(float64(min(v*inverse, limit)))) + zero)
+func quantizeGo(dst []int8, stride int, src Matrix, grids []grid) {
+	for i := range src.Rows {
+		g, out := grids[i], dst[i*stride:]
+		for j, v := range src.Row(i) {
+			out[j] = int8(int32(math.RoundToEven(float64(min(v*g.inverse, g.limit)))) + g.zero)
+		}
 	}
 }
 

@@ -47,7 +47,9 @@ func TestActivationsUseEveryLevel(t *testing.T) {
 		// Both ends round upwards, to a span of 256 unless the top is clamped.
 		src, got := make([]float32, 17), make([]int8, 17)
 		src[0], src[1], src[16] = -1.5, 253.5, 253.5
-		scale, zero := quantizeActivations(got, src, false)
+		scales, zeros := make([]float32, 1), make([]int32, 1)
+		new(quantizer).activations(got, 0, vector(src), scales, zeros, false)
+		scale, zero := scales[0], zeros[0]
 		if scale != 1 || zero != -126 || got[0] != -128 || got[1] != 127 || got[2] != -126 || got[16] != 127 {
 			t.Errorf("got %v times (%v - %v)", scale, got, zero)
 		}

@@ -1,6 +1,9 @@
 package main
 
-import "math/bits"
+import (
+	"fmt"
+	"math/bits"
+)
 
 // transpose moves blocks of a vector's worth of rows by four columns. The loads
 // put row 4q+i in quad q of vector i, so two rounds of zips finish the job.
@@ -57,34 +60,41 @@ func widen(f *function) {
 }
 
 func bounds(f *function) {
-	x, lo, hi, poison := f.slice("x"), f.zeros(), f.zeros(), f.zeros()
-	f.setWidth("x_len")
-	f.eachVector(func() {
-		v := f.read(x)
-		f.apply(minimum, lo, v)
-		f.apply(maximum, hi, v)
-		f.apply(or, poison, f.result(sub, v, v)) // NaN unless v is finite
+	ranges, src := f.slice("ranges"), f.matrix("src")
+	f.eachRow("src", []cursor{src, {ranges, "$rowRange__size"}}, func() {
+		lo, hi, poison := f.zeros(), f.zeros(), f.zeros()
+		f.eachVector(func() {
+			v := f.read(src.row)
+			f.apply(minimum, lo, v)
+			f.apply(maximum, hi, v)
+			f.apply(or, poison, f.result(sub, v, v)) // NaN unless v is finite
+		})
+		f.reduce(minimum, lo)
+		f.reduce(maximum, hi)
+		f.reduce(or, poison)
+		f.apply(add, hi, poison)
+		f.storeFirst(fmt.Sprintf("rowRange_lo(%s)", ranges), lo)
+		f.storeFirst(fmt.Sprintf("rowRange_hi(%s)", ranges), hi)
 	})
-	f.reduce(minimum, lo)
-	f.reduce(maximum, hi)
-	f.reduce(or, poison)
-	f.apply(add, hi, poison)
-	f.storeFirst(f.arg("lo"), lo)
-	f.storeFirst(f.arg("hi"), hi)
 }
 
 func quantize(f *function) {
-	dst, x, count := f.slice("dst"), f.slice("x"), f.intFrom(f.arg("x_len"))
-	inverse, limit, zero := f.spreadArg("inverse"), f.spreadArg("limit"), f.spreadArg("zero")
-	f.integer(shiftRight, count, imm(log2(f.lanes)))
-	f.repeat(count, func() {
-		v := f.result(mul, inverse, vectorAt(x, 0))
-		f.apply(minimum, v, limit)
-		f.unary(toInt, v, v)
-		f.apply(addInt, v, zero)
-		f.storeBytes(dst, v)
-		f.integer(add, x, imm(f.vectorBytes()))
-		f.integer(add, dst, imm(f.lanes))
+	dst := cursor{f.slice("dst"), f.intFrom(f.arg("stride"))}
+	src, grids := f.matrix("src"), f.slice("grids")
+	f.repeat(f.intFrom(f.arg("src_Rows")), func() {
+		field := func(name string) vec { return f.spread(address{name: fmt.Sprintf("grid_%s(%s)", name, grids)}) }
+		inverse, limit, zero := field("inverse"), field("limit"), field("zero")
+		to, from := f.copyOf(dst.row), f.copyOf(src.row)
+		f.repeat(f.steps("src_Cols", f.lanes), func() {
+			v := f.result(mul, inverse, vectorAt(from, 0))
+			f.apply(minimum, v, limit)
+			f.unary(toInt, v, v)
+			f.apply(addInt, v, zero)
+			f.storeBytes(to, v)
+			f.integer(add, from, imm(f.vectorBytes()))
+			f.integer(add, to, imm(f.lanes))
+		})
+		f.advance(dst, src, cursor{grids, "$grid__size"})
 	})
 }
 

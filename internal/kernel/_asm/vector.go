@@ -15,8 +15,8 @@ func (file *file) vectorRoutines(t target) {
 	}{
 		{"transpose(dst, src Matrix)", transpose},
 		{"widen(dst, src Matrix)", widen},
-		{"bounds(x []float32) (lo, hi float32)", bounds},
-		{"quantize(dst []int8, x []float32, inverse, limit float32, zero int32)", quantize},
+		{"bounds(ranges []rowRange, src Matrix)", bounds},
+		{"quantize(dst []int8, stride int, src Matrix, grids []grid)", quantize},
 		{"sumBytes(words []float32) (sum int32)", sumBytes},
 		{"softmax(dst, src Matrix, scale float32)", softmax},
 		{"softmaxBack(dst, probs, grad Matrix, scale float32)", softmaxBack},
