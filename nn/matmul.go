@@ -35,7 +35,7 @@ func goesByRows(rows, weights int) bool { return rows >= tallRows && weights <= 
 // multiplyByRows gives each task a few rows and every panel. The rows are then unfolded, rounded and multiplied without
 // leaving the cache, which is what the early layers of a ResNet or a Swin need.
 func (t *Tape) multiplyByRows(m matmul) {
-	t.expectProduct(m.C.Rows, m.W.Inputs(), m.C.Cols)
+	t.expectProduct(m.W, m.C.Rows)
 	split(t, m.C.Rows, rowsPerTask, hold(t, m), func(m *matmul, w *worker, lo, hi int) {
 		p := kernel.Product{A: &w.left, W: m.W, Bias: m.Bias, C: rowsOf(m.C, lo, hi)}
 		if m.Add.Data != nil {
@@ -71,7 +71,7 @@ func (t *Tape) multiply(m matmul, a kernel.Matrix) {
 // multiplyByPanels converts m.A, and then gives each task one panel.
 func (t *Tape) multiplyByPanels(m matmul) {
 	rows := m.C.Rows
-	t.expectProduct(rows, m.W.Inputs(), m.C.Cols)
+	t.expectProduct(m.W, rows)
 	if m.A.NeedsConvert() {
 		grain := roundUp(rowsPerSpan(m.W.Inputs()), m.A.ConvertRows())
 		split(t, rows, grain, m.A, func(l *kernel.Left, w *worker, lo, hi int) { l.Convert(lo, hi, &w.scratch) })

@@ -54,14 +54,14 @@ func split[T any](t *Tape, n, grain int, arg T, body func(arg T, w *worker, lo, 
 // The regions of a small model's pass are so short that a second thread spends much of its time waiting for the next. So
 // a tape works alone until it meets large work, and then shares every region for about the length of a pass.
 const (
-	largeProduct  = 48 << 20 // multiply-adds on a CPU with wide vectors: more than in ViT-Tiny, and fewer than in ViT-S
+	largeProduct  = 1 << 22 // steps, or about half a millisecond
 	manyTasks     = 64
 	regionsInPass = 256
 )
 
 // expectProduct tells the tape of a product that is about to run.
-func (t *Tape) expectProduct(rows, inputs, outputs int) {
-	if int64(rows)*int64(inputs)*int64(outputs) >= largeProduct || !kernel.WideVectors() {
+func (t *Tape) expectProduct(w *kernel.Packed, rows int) {
+	if w.Steps(rows) >= largeProduct {
 		t.sharedRegions = regionsInPass
 	}
 }

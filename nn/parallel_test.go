@@ -7,10 +7,9 @@ import (
 )
 
 func TestOnlyLargeWorkIsShared(t *testing.T) {
-	if !kernel.WideVectors() {
-		t.Skip("every product is slow enough to share")
-	}
-	const tokens, tiny, small = 197, 192, 384
+	var weights kernel.Packed
+	weights.Reset(kernel.F32, 768, 768)
+	const few, many = 1, 197 // rows: a class token, and ViT-B's
 	tape := NewTape(t.Context())
 	expect := func(when string, want bool) {
 		t.Helper()
@@ -18,18 +17,18 @@ func TestOnlyLargeWorkIsShared(t *testing.T) {
 			t.Errorf("%s: shared is %v", when, got)
 		}
 	}
-	tape.expectProduct(tokens, tiny, 4*tiny)
-	expect("in ViT-Tiny", false)
+	tape.expectProduct(&weights, few)
+	expect("after a small product", false)
 	if !tape.shares(manyTasks) {
 		t.Error("a long region isn't shared")
 	}
-	tape.expectProduct(tokens, 768, small)
-	expect("after ViT-S's patch embedding", true)
+	tape.expectProduct(&weights, many)
+	expect("after a large one", true)
 	for range regionsInPass {
 		tape.GELU(tape.Zeros(1))
 	}
 	expect("a pass later", false)
-	tape.expectProduct(tokens, 768, small)
+	tape.expectProduct(&weights, many)
 	tape.Reset(t.Context())
 	expect("in the next request", false)
 	tape.Watch(tape.Zeros(1))

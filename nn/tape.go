@@ -48,8 +48,8 @@ func (t *Tape) Reset(ctx context.Context) {
 	t.SetThreads(t.team.Limit)
 }
 
-// SetThreads has each op use up to n threads, also after Reset. Zero means GOMAXPROCS, but one for a pass as small as
-// ViT-Tiny's on one image, where more threads cost much CPU time and save little.
+// SetThreads has each op use up to n threads, also after Reset. Zero means GOMAXPROCS, but one for a small model's
+// pass on one image, where more threads cost much CPU time and save little.
 func (t *Tape) SetThreads(n int) {
 	t.team.Limit = n
 	t.team.Resize()

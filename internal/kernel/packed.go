@@ -66,6 +66,12 @@ func (p *Packed) Precision() Precision {
 // Inputs returns k.
 func (p *Packed) Inputs() int { return p.k }
 
+// Steps returns the number of vector multiplications in a product with that many rows: a rough measure of its time that
+// holds across CPUs and precisions.
+func (p *Packed) Steps(rows int) int64 {
+	return int64(rows) * int64(p.n) * int64(active.arithmetic(p.prec).words(p.k)) / int64(active.lanes)
+}
+
 // strip returns the strip that starts at output first: a row for each word of
 // the inner dimension, and a column for each output, padding included.
 func (p *Packed) strip(first int) Matrix {

@@ -130,6 +130,3 @@ func Native(p Precision) bool {
 	}
 	return p == F32 || active.name != portable.name && active.arithmetic(p) == p
 }
-
-// WideVectors reports whether the path in use has vectors of at least 256 bits.
-func WideVectors() bool { return active.lanes >= 8 }
