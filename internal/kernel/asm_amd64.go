@@ -117,6 +117,23 @@ var multiplierF32AVX2 = multiplier{
 }
 
 //go:noescape
+func multiplyPairedAVX2x16(job *stripJob)
+
+//go:noescape
+func peakPairedAVX2(words int)
+
+var multiplierPairedAVX2 = multiplier{
+	kernels:  []func(*stripJob){multiplyPairedAVX2x16},
+	peak:     peakPairedAVX2,
+	unsigned: false,
+}
+
+//go:noescape
+func neighbourDotAVX2(factors, x []float32) (sum float32)
+
+var pairingAVX2 = newPairing(384, 12, neighbourDotAVX2)
+
+//go:noescape
 func multiplyInt8AVX2x16(job *stripJob)
 
 //go:noescape
@@ -293,6 +310,8 @@ var multiplierPairedAVX512 = multiplier{
 
 //go:noescape
 func neighbourDotAVX512(factors, x []float32) (sum float32)
+
+var pairingAVX512 = newPairing(128, 6, neighbourDotAVX512)
 
 //go:noescape
 func multiplyInt8AVX512x16(job *stripJob)

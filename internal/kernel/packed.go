@@ -49,7 +49,7 @@ func (p *Packed) Reset(prec Precision, n, k int) {
 
 // ResetWeights is Reset for a matrix that will meet many rows, and so may take longer to pack.
 func (p *Packed) ResetWeights(prec Precision, n, k int) {
-	if prec == F32 && available(paired) && n >= leastPairedOutputs && k >= leastPairedInputs {
+	if prec == F32 && available(paired) && min(n, k) >= active.pairing.least {
 		prec = paired
 	}
 	p.Reset(prec, n, k)

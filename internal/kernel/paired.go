@@ -1,30 +1,36 @@
 package kernel
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // AMD's cores have adders that stand idle beside the multipliers in an ordinary product. Winograd's inner product (1968)
 // gives them work:
 //
 //	a0·w0 + a1·w1 = (a0 + w1)(a1 + w0) - a0·a1 - w0·w1
 //
-// The last two terms belong to one operand each, so their sums are found once for a row. Of each three inputs the kernels
-// take two like this and one plainly, which fills all four units. Every other pair has its signs reversed, so that those
-// terms cancel in a row of positive values, rather than grow and take digits from the sum.
+// The last two terms belong to one operand each, so their sums are found once for a row. The kernels take some pairs of
+// inputs like this and the rest plainly, which keeps both kinds of unit busy. Every other pair has its signs reversed, so
+// that those terms cancel in a row of positive values, rather than grow and take digits from the sum.
 //
 // The additions would round the smaller operand away, so each row is scaled to about one length, by a power of two.
-const (
-	pairedGroup  = 6 // inputs
-	pairedLength = 6 // its logarithm; longer than rows of weights are, so that scaling loses none of their bits
-)
+// This is its logarithm. Rows of weights are shorter, so scaling loses none of their bits.
+const pairedLength = 6
 
-// With fewer outputs or inputs than these, preparing the activations costs what the kernels save.
-const leastPairedOutputs, leastPairedInputs = 128, 96
+// A pairing says which inputs a path's kernels pair: the first two in each half of a group.
+type pairing struct {
+	least        int // inputs and outputs in a product that gains
+	group        int
+	signs        []float32                          // of x[i]·x[i+1] in what the kernels add, for a block
+	neighbourDot func(factors, x []float32) float32 // the sum of factors[i]·x[i]·x[i+1]
+}
 
-// pairSigns holds the sign of x[i]·x[i+1] in what the kernels add.
-var pairSigns = slices.Repeat([]float32{1, 0, 0, -1, 0, 0}, blockWords/pairedGroup)
+// extraTerms returns what one block of a row adds to each of its products. A last, short group has no pairs.
+func (p *pairing) extraTerms(x []float32) float32 {
+	whole := len(x) - len(x)%p.group
+	if whole == 0 {
+		return 0
+	}
+	return p.neighbourDot(p.signs[:whole-1], x)
+}
 
 // balance scales src into dst, and returns the factor that undoes it: 0 for a row of zeros. It leaves the extra terms of
 // each block in a column of extras.
@@ -36,10 +42,7 @@ func balance(dst, src []float32, extras Matrix, column int) (scale float32) {
 	active.scale(dst, src, powerOfTwo(-shift))
 	for block := range extras.Rows {
 		x := dst[block*blockWords : min((block+1)*blockWords, len(dst))]
-		extras.Row(block)[column] = 0
-		if whole := len(x) - len(x)%pairedGroup; whole > 0 {
-			extras.Row(block)[column] = active.neighbourDot(pairSigns[:whole-1], x)
-		}
+		extras.Row(block)[column] = active.pairing.extraTerms(x)
 	}
 	if length == 0 {
 		return 0

@@ -63,7 +63,7 @@ func TestPairedIsAboutAsExactAsF32(t *testing.T) {
 func TestPairedKeepsZerosAndWeightsExactly(t *testing.T) {
 	eachPath(t, func(t *testing.T) {
 		var s Scratch
-		a, w := random(3, leastPairedInputs), random(leastPairedOutputs, leastPairedInputs)
+		a, w := random(3, 400), random(390, 400) // large enough to be paired
 		clear(a.Row(1))
 		clear(w.Row(2))
 		w.Row(3)[5] = math.SmallestNonzeroFloat32

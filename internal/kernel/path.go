@@ -27,7 +27,7 @@ type path struct {
 	roundRows func(dst, src Matrix) // to bf16; a word holds neighbours in a row
 	pairRows  func(dst, src Matrix) // to bf16; a word holds neighbours in a column
 
-	neighbourDot func(factors, x []float32) float32 // the sum of factors[i]*x[i]*x[i+1], where there are paired kernels
+	pairing *pairing // where there are paired kernels
 }
 
 // vectorRoutines are the routines that need nothing but float32 vectors. None

@@ -95,12 +95,15 @@ func TestTilesAreAskedForOnlyByAProductThatUsesThem(t *testing.T) {
 	}
 }
 
-func TestIsIntelAgreesWithLinux(t *testing.T) {
+func TestTheVendorAgreesWithLinux(t *testing.T) {
 	info, err := os.ReadFile("/proc/cpuinfo")
 	if err != nil || !bytes.Contains(info, []byte("vendor_id")) {
 		t.Skip("no /proc/cpuinfo of an x86")
 	}
 	if want := bytes.Contains(info, []byte("GenuineIntel")); isIntel() != want {
 		t.Errorf("isIntel is %v", !want)
+	}
+	if want := bytes.Contains(info, []byte("AuthenticAMD")); isAMD() != want {
+		t.Errorf("isAMD is %v", !want)
 	}
 }

@@ -169,7 +169,7 @@ func (k *kernel) accumulate() {
 	}
 	words := max(k.unroll, size)
 	k.scope(func() {
-		prefetches := max(1, words*k.strip/wordsPerPrefetch)
+		prefetches := (words*k.strip + wordsPerPrefetch - 1) / wordsPerPrefetch
 		ahead := k.intFrom(k.field("ahead"))
 		k.integer(mul, ahead, imm(words*len(k.sums)/tileRows/prefetches))
 		t.loop(words, func() {
