@@ -23,6 +23,9 @@ type check struct {
 	inspect  inspector
 	// Every frame meets the same draws. With fresh ones, each frame of an honest animation would be a new chance of a false alarm.
 	draws nn.Seed
+	// With a memory, sketch is the present frame's, and known means that a near copy of it was refused.
+	sketch sketch
+	known  bool
 
 	search search
 	worst  Verdict
@@ -83,6 +86,7 @@ func (c *check) judge(frame pixels.Frame) error {
 	}
 	v.Frame = frame.Index
 	v.add(found.reason)
+	c.remember(v)
 
 	// The calibration says nothing of blocked images, nor of how many frames an image has.
 	first := c.worst.PValue == 0

@@ -8,16 +8,16 @@ import (
 )
 
 const (
-	// memorySize is the number of flagged images that a memory holds.
+	// memorySize is the number of refused images that a memory holds.
 	memorySize = 4096
 	// doubtFactor times the rate of false alarms is the p-value up to which a near copy is doubtful.
 	doubtFactor = 10
 )
 
-// WithMemory returns the guard with an empty memory of the images that it flags, for a service that strangers can query.
+// WithMemory returns the guard with an empty memory of the images that it refuses, for a service that strangers can query.
 // A near copy of such an image always meets the same draws, so sending it again gains nothing. It is also flagged if it is
 // doubtful: among the most suspicious clean images, at ten times the rate of false alarms, and with another recovered label.
-// Any other image passes, whatever was sent before.
+// What was sent before makes no other image likelier to be refused.
 //
 // Don't use it where honest images are near copies of each other, as from a fixed camera: all doubtful ones would be flagged.
 // The two guards share their workers and their drift.
@@ -27,30 +27,35 @@ func (g *Guard) WithMemory() *Guard {
 	return &remembering
 }
 
-// scoreWithMemory returns the detectors' verdict, as the guard's memory changes it if there is one.
+// scoreWithMemory returns the detectors' verdict on a frame, as the guard's memory changes it if there is one.
 func (c *check) scoreWithMemory(e *Evidence) (Verdict, error) {
 	e.Tape.Seed(c.draws)
 	if c.memory == nil || e.Tape.Err() != nil {
 		return c.score(e)
 	}
-	sketch := sketchOf(e.Input)
-	draws, known := c.memory.recall(&sketch)
-	if known {
-		e.Tape.Seed(draws)
+	c.sketch = sketchOf(e.Input)
+	var draws nn.Seed
+	draws, c.known = c.memory.recall(&c.sketch)
+	if !c.known {
+		return c.score(e)
 	}
+	e.Tape.Seed(draws)
 	v, err := c.score(e)
-	switch {
-	case err != nil:
-	case v.Flagged && !known:
-		// With the draws that flagged it, an attacker could try until he had planted unlucky ones for another's image.
-		c.memory.add(&sketch, sha256.Sum256(c.draws[:]))
-	case !v.Flagged && known:
+	if err == nil && !v.Flagged {
 		err = c.doubt(e, &v)
 	}
 	return v, err
 }
 
-// doubt flags a near copy of a flagged image if it is doubtful.
+// remember adds the frame that was last scored to any memory, if it was refused and is new.
+func (c *check) remember(v Verdict) {
+	if c.memory != nil && !c.known && !v.Passed() {
+		// With the very draws that flagged it, an attacker could try until he had planted unlucky ones for another's image.
+		c.memory.add(&c.sketch, sha256.Sum256(c.draws[:]))
+	}
+}
+
+// doubt flags a near copy of a refused image if it is doubtful.
 func (c *check) doubt(e *Evidence, v *Verdict) error {
 	if v.PValue > doubtFactor*c.fpr+roundOff || c.config.Recovery == nil {
 		return nil
@@ -62,7 +67,7 @@ func (c *check) doubt(e *Evidence, v *Verdict) error {
 	return err
 }
 
-// A memory holds the sketches of the latest flagged images, each with the draws for its near copies.
+// A memory holds the sketches of the latest refused images, each with the draws for its near copies.
 type memory struct {
 	mu      sync.RWMutex
 	entries []memoryEntry

@@ -128,3 +128,13 @@ func TestOnlyADoubtfulNearCopyShowsAHit(t *testing.T) {
 		t.Errorf("%v allocations a check", n)
 	}
 }
+
+func TestAMemoryHoldsBlockedImagesToo(t *testing.T) {
+	plain, doubtful := diceGuard(t), loaded(1, 0.895, 0, 1)
+	policy := detect.Policy{Block: []string{"cat"}, At: 1e-6} // the model gives any image that much
+	g := must(detect.New(plain.Config(), plain.Calibration(), detect.Options{Policy: policy})).WithMemory()
+	first, second := must(g.Check(t.Context(), doubtful)), must(g.Check(t.Context(), doubtful))
+	if !first.Blocked || first.Flagged || !second.Flagged {
+		t.Errorf("first %+v, and then %+v", first, second)
+	}
+}

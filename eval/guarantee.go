@@ -8,6 +8,9 @@ type Guarantee struct {
 	Guaranteed []Share `json:"guaranteed"`
 }
 
+// guaranteeing is a kind of work, which takes about guaranteePasses of the model for an image.
+const guaranteeing, guaranteePasses = "guarantee", 40
+
 // floor names the score that a picture can't fall under, with any patch that changes its label.
 func (g *guard) floor() key { return keyOf("floor", g.columns[0]) }
 
@@ -17,7 +20,8 @@ func (r *run) findFloors(pictures []picture) error {
 	if len(guards) == 0 {
 		return nil
 	}
-	return r.examine(aside("finding the guarantee"), pictures, func(e *examination, _ int) {
+	r.clock.plan(guaranteeing, len(pictures), guaranteePasses)
+	return r.examine(stage{guaranteeing, "finding the guarantee"}, pictures, func(e *examination, _ int) {
 		e.classify()
 		for _, g := range guards {
 			e.score(g, 0)

@@ -25,7 +25,7 @@ type Tactics struct {
 	// Follow is what the search takes for progress. Refusals lead it to the model's boundary even where the guard flags all
 	// that lies beyond, but a false alarm leads it astray. With FollowLabels the service shows the labels of refused images too.
 	Follow string `key:"follow" help:"what the attacker takes for progress" oneof:"passes refusals labels"`
-	// Memory attacks each image behind an empty [detect.Guard.WithMemory].
+	// Memory attacks each image behind an empty [detect.Guard.WithMemory]. One that doesn't get through is left unchanged.
 	Memory bool `key:"memory" help:"attack a guard that remembers what it has flagged"`
 }
 
@@ -55,6 +55,9 @@ func (a Ask) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 	if !slices.Contains([]string{FollowPasses, FollowRefusals, FollowLabels}, a.Follow) {
 		return fmt.Errorf("an attacker follows passes, refusals or labels, not %q", a.Follow)
 	}
+	if x.Dim(0) != len(y) || len(dst.Data) != len(x.Data) {
+		return fmt.Errorf("there are %d labels for images of shape %v, and a destination of %v", len(y), x.Shape(), dst.Shape())
+	}
 	for i := range y {
 		c := &client{Ask: a}
 		if a.Memory {
@@ -65,6 +68,9 @@ func (a Ask) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 		if err := c.Base.Perturb(t, one(dst), m, one(x), y[i:i+1]); err != nil {
 			return err
 		}
+		if a.Memory && !c.won { // the last query might pass a guard without one, which isn't the question
+			copy(dst.Item(i), x.Item(i))
+		}
 	}
 	return nil
 }
@@ -73,6 +79,7 @@ func (a Ask) Perturb(t *nn.Tape, dst nn.Tensor, m nn.Model, x nn.Tensor, y []int
 type client struct {
 	Ask
 	sent uint64
+	won  bool
 }
 
 func (c *client) send(t *nn.Tape, q attack.Query) (attack.Answer, error) {
@@ -91,7 +98,9 @@ func (c *client) send(t *nn.Tape, q attack.Query) (attack.Answer, error) {
 	// The seed isn't drawn from the tape, so the search takes the same course whichever checks are left out.
 	seed := nn.SeedFor(c.sent, work.Digest(q.Image))
 	v, err := c.Guard.CheckSeeded(t.Context(), q.Image, &seed)
-	return c.answer(v, q.Label), err
+	answer := c.answer(v, q.Label)
+	c.won = q.InBudget && answer == attack.Wrong
+	return answer, err
 }
 
 // answer returns what the search makes of a verdict.

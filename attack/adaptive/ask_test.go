@@ -72,7 +72,7 @@ func TestAMemoryHoldsAnAskerWhoWasFlagged(t *testing.T) {
 	for _, memory := range []bool{false, true} {
 		ask := adaptive.NewAsk(g, 16.0/255)
 		ask.Base.Queries, ask.Follow, ask.Memory = 300, adaptive.FollowLabels, memory
-		if r := run(t, g, ask, img, attack.AtFile); (r.Steps == 300) != memory {
+		if r := run(t, g, ask, img, attack.AtFile); (r.Steps == 300) != memory || r.Success == memory {
 			t.Errorf("memory %v: the attack stopped after %d queries", memory, r.Steps)
 		}
 	}
