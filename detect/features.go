@@ -41,7 +41,8 @@ func (p panel) allFeatures(t *nn.Tape, r reading) nn.Tensor {
 const glanceFeatureCount = spectrumSize + answersSize + 1
 
 // glanceFeatures returns what a Shortcut reads: the texture, and how the witness's logits differ from the model's.
-func glanceFeatures(t *nn.Tape, r reading, witness nn.Tensor) nn.Tensor {
+func (p panel) glanceFeatures(t *nn.Tape, r reading) nn.Tensor {
+	witness := p.witness.logits(t, r.testimony)
 	return t.Concat(0, t.Slice(r.features, 0, 0, spectrumSize), answers(t, r.own, witness), divergence(t, r.own, witness))
 }
 

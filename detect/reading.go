@@ -61,6 +61,15 @@ func (l layout) measureExample(c Config, p panel) func(t *nn.Tape, x nn.Tensor, 
 	}
 }
 
+// retexture returns a copy of an image's numbers, with the spectrum of x in place of its own.
+func (l layout) retexture(t *nn.Tape, values []float32, x nn.Tensor) []float32 {
+	values = slices.Clone(values)
+	copy(values[l.scores:], spectrum(t, x).Data)
+	return values
+}
+
+func (l layout) label(values []float32) int { return nn.Argmax(l.read(values).own.Data) }
+
 func (l layout) read(values []float32) (r reading) {
 	values = values[l.scores:]
 	next := func(n int, shape ...int) (x nn.Tensor) {

@@ -57,7 +57,7 @@ func (p panel) clears(t *nn.Tape, r reading) (odds nn.Tensor, cleared bool) {
 	if nn.Argmax(witness.Data) != nn.Argmax(r.own.Data) {
 		return odds, false
 	}
-	odds = p.shortcut.logOdds(t, glanceFeatures(t, r, witness))
+	odds = p.shortcut.logOdds(t, p.glanceFeatures(t, r))
 	return odds, odds.Data[0] <= p.shortcut.below
 }
 
@@ -74,12 +74,10 @@ func (p panel) glance(e *Evidence) (r reading, cleared bool) {
 	return r, cleared
 }
 
-// fitShortcut fits the first look, and sets its limit from the fit's own images, so the held ones stay unseen.
-func (s *Study) fitShortcut(ctx context.Context, examples []fit.Example, w *witness) (_ *Shortcut, err error) {
-	fitted := Shortcut{Share: s.learned.Shortcut.Share}
-	examples = s.described(ctx, examples, func(t *nn.Tape, r reading) nn.Tensor {
-		return glanceFeatures(t, r, w.logits(t, r.testimony))
-	})
+// fitted returns the settings with a fit of the examples' glanceFeatures. The limit comes from the same examples, so that the
+// images of the threshold stay unseen.
+func (s *Shortcut) fitted(ctx context.Context, examples []fit.Example) (_ *Shortcut, err error) {
+	fitted := Shortcut{Share: s.Share}
 	if fitted.Fit, err = fit.Regress(ctx, examples, nil); err != nil {
 		return nil, err
 	}

@@ -41,6 +41,8 @@ type Study struct {
 	models   Models
 	options  CalibrateOptions
 	screen   *Screen
+	// taught means that the witness learned its head from this study's examples.
+	taught bool
 }
 
 // Study splits clean images at random. It keeps most for the threshold alone. If the preset NeedsFit, it attacks and
@@ -121,6 +123,8 @@ func (s *Study) plan(spare func(int) (int, error)) (p fit.Plan, err error) {
 	}
 	p.Key = append(p.Key, asked.String(), s.layout.features)
 	p.Features = s.layout.measureExample(c, asked)
+	p.Label = s.layout.label
+	p.Retexture = s.layout.retexture
 	p.Attacks, p.Surrogates = Preset{Method: l}.NeedsFit(), s.options.Surrogates
 	p.Small = isSmall(s.models.Classifier)
 	p.Teaches = s.witnessLacksClasses()
@@ -145,34 +149,33 @@ func (s *Study) preset(ctx context.Context, without []string) (Preset, error) {
 	if err != nil {
 		return p, err
 	}
-	l.Fit, err = s.regress(ctx, examples, panel{})
+	l.Fit, err = fit.Regress(ctx, s.described(ctx, examples, []*witness{nil}, panel.allFeatures), s.measured.Fitted)
 	if err != nil || l.Witness == nil {
 		return p, err
 	}
-	witness, err := l.Witness.taught(s.models)
+	witnesses, err := s.standIns()
 	if err != nil {
 		return p, err
 	}
 	l.FitAlone = l.Fit
-	l.Fit, err = s.regress(ctx, examples, panel{witness: witness})
+	l.Fit, err = fit.Regress(ctx, s.described(ctx, examples, witnesses, panel.allFeatures), s.measured.Fitted)
 	if err != nil || l.Shortcut == nil {
 		return p, err
 	}
-	l.Shortcut, err = s.fitShortcut(ctx, examples, witness)
+	l.Shortcut, err = l.Shortcut.fitted(ctx, s.described(ctx, examples, witnesses, panel.glanceFeatures))
 	return p, err
 }
 
-func (s *Study) regress(ctx context.Context, examples []fit.Example, p panel) (*Fit, error) {
-	return fit.Regress(ctx, s.described(ctx, examples, p.allFeatures), s.measured.Fitted)
-}
-
-// described returns the examples with features in place of their readings.
-func (s *Study) described(ctx context.Context, examples []fit.Example, features func(*nn.Tape, reading) nn.Tensor) []fit.Example {
+// described returns the examples with features in place of their readings. The witnesses take turns by source.
+func (s *Study) described(ctx context.Context, examples []fit.Example, witnesses []*witness,
+	features func(panel, *nn.Tape, reading) nn.Tensor,
+) []fit.Example {
 	t := nn.NewTape(ctx)
 	examples = slices.Clone(examples)
 	for i, e := range examples {
 		t.Reset(ctx)
-		examples[i].Values = slices.Clone(features(t, s.layout.read(e.Values)).Data)
+		asked := panel{witness: witnesses[e.Source%len(witnesses)]}
+		examples[i].Values = slices.Clone(features(asked, t, s.layout.read(e.Values)).Data)
 	}
 	return examples
 }

@@ -2,6 +2,7 @@ package detect
 
 import (
 	"context"
+	"slices"
 
 	"github.com/vitshield/vitshield/internal/fit"
 	"github.com/vitshield/vitshield/nn"
@@ -11,7 +12,7 @@ import (
 const leastAgreement = 0.5
 
 // smallWitnessSide is the size of the witness's view beside a small model.
-const smallWitnessSide = 128
+const smallWitnessSide = 160
 
 // isSmall reports a transformer, such as ViT-Tiny, that costs less than the usual witness does at its own size.
 func isSmall(m nn.Model) bool {
@@ -59,8 +60,9 @@ func (s *Study) prepareWitness(ctx context.Context) (err error) {
 	}
 	settings := *s.learned.Witness
 	settings.ID = s.models.Witness.Info().ID
-	if s.canTeach(len(s.measured.Fitted)) {
-		if settings.Head, err = s.teach(); err != nil {
+	s.taught = s.canTeach(len(s.measured.Fitted))
+	if s.taught {
+		if settings.Head, err = teach(s.layout, s.measured.Examples); err != nil {
 			return err
 		}
 	}
@@ -72,15 +74,39 @@ func (s *Study) prepareWitness(ctx context.Context) (err error) {
 	return ctx.Err()
 }
 
-func (s *Study) teach() ([][]float32, error) {
+// teach returns a head that has learned from the harmless examples.
+func teach(l layout, examples []fit.Example) ([][]float32, error) {
 	var features, logits [][]float32
-	for _, e := range s.measured.Examples {
-		if r := s.layout.read(e.Values); !e.Attack {
+	for _, e := range examples {
+		if r := l.read(e.Values); !e.Attack && !e.Borrowed {
 			features = append(features, r.testimony.Data)
 			logits = append(logits, r.own.Data)
 		}
 	}
 	return fit.Teach(features, logits)
+}
+
+// standIns returns witnesses to ask about the fit's examples: the one at Source modulo their number never learned from
+// that source. A head agrees too well on the images that taught it, and a fit would then suspect every new one.
+func (s *Study) standIns() ([]*witness, error) {
+	const folds = 4
+	settings := *s.learned.Witness
+	if !s.taught {
+		w, err := settings.taught(s.models)
+		return []*witness{w}, err
+	}
+	standIns := make([]*witness, folds)
+	for fold := range standIns {
+		others := slices.DeleteFunc(slices.Clone(s.measured.Examples), func(e fit.Example) bool { return e.Source%folds == fold })
+		var err error
+		if settings.Head, err = teach(s.layout, others); err != nil {
+			return nil, err
+		}
+		if standIns[fold], err = settings.taught(s.models); err != nil {
+			return nil, err
+		}
+	}
+	return standIns, nil
 }
 
 // agreement is measured on the held images, which the witness didn't learn from. With none, it is taken on trust.

@@ -204,7 +204,7 @@ func TestASmallModelsWitnessSeesFewerPixelsUnlessItWasStoredWithAll(t *testing.T
 	var asked atomic.Int32
 	m := detect.Models{Classifier: testmodel.NewViT(), Witness: large{testmodel.NewViT(), 224, &asked}}
 	fresh, _ := quickly(t, m, 20)
-	for want, cal := range map[int32]*detect.Calibration{128: fresh, 224: calibrate(t, "default", m)} {
+	for want, cal := range map[int32]*detect.Calibration{160: fresh, 224: calibrate(t, "default", m)} {
 		stored := must(detect.ReadCalibration(strings.NewReader(text(t, cal))))
 		must(must(stored.Guard(m, detect.Options{FPR: testRate})).Check(t.Context(), flat(0.5)))
 		if asked.Load() != want {
@@ -212,5 +212,5 @@ func TestASmallModelsWitnessSeesFewerPixelsUnlessItWasStoredWithAll(t *testing.T
 		}
 	}
 	_, err := fresh.Guard(tinyModels(), detect.Options{FPR: testRate})
-	wantError(t, err, "can't take 128 pixels")
+	wantError(t, err, "can't take 160 pixels")
 }

@@ -18,7 +18,8 @@ const (
 	maxTurns      = 9
 	maxSmallTurns = 5
 	// changeTries is how many changes are drawn in search of one that an attack survives.
-	changeTries = 2
+	changeTries   = 2
+	extraTextures = 6
 	// noLabel is one that a model never gives.
 	noLabel = -1
 )
@@ -35,13 +36,16 @@ func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error)
 	}
 	options := batch.Options{Progress: batch.Counter(p.Progress, stage, len(sources))}
 	made, err := batch.Collect(ctx, batch.Indices(len(sources)), options, func(t *nn.Tape, i int) ([]Example, error) {
-		key := append([]any{"examples 2", p.Model, p.Seed, sources[i].image, i, turns}, p.Key...)
+		key := append([]any{"examples 3", p.Model, p.Seed, sources[i].image, i, turns}, p.Key...)
 		for _, surrogate := range p.Surrogates {
 			key = append(key, surrogate)
 		}
 		return work.Do(p.Work, key, func() ([]Example, error) {
 			photo := maker{Plan: p, source: sources[i], class: CleanClass, tape: t}
 			made, err := photo.all(lessons, i*turns, turns)
+			if err == nil && p.Attacks && p.Small {
+				made, err = photo.withTextures(made)
+			}
 			if err != nil || !p.Attacks || i%2 == 1 {
 				return made, err
 			}
@@ -51,6 +55,11 @@ func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("making examples to learn from: %w", err)
+	}
+	for source, examples := range made {
+		for i := range examples {
+			examples[i].Source = source
+		}
 	}
 	return slices.Concat(made...), nil
 }
@@ -86,6 +95,26 @@ func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error)
 		}
 	}
 	return m.made, nil
+}
+
+// withTextures adds the source after more changes, of which only the texture is measured. A brief fit would otherwise
+// meet too few of each kind, and take heavy noise for an attack.
+func (m *maker) withTextures(made []Example) ([]Example, error) {
+	input := m.Model.Info().Preprocess
+	for i := range extraTextures {
+		m.begin(-3 - i)
+		class, change := drawChange(m.tape.Rand(), m.image.Bounds().Size(), input)
+		changed, err := change(m.image, m.tape.Rand())
+		if err != nil {
+			return nil, err
+		}
+		values := m.Retexture(m.tape, made[0].Values, m.tape.Input(changed, input))
+		if err := m.tape.Err(); err != nil {
+			return nil, err
+		}
+		made = append(made, Example{Class: class, Values: values, Borrowed: true})
+	}
+	return made, nil
 }
 
 // graphic returns the examples of one turn on a graphic that is made from the source.
@@ -133,6 +162,9 @@ func (m *maker) addPairs(lesson attackLesson) error {
 		return err
 	}
 	m.made[0].Weight++ // the source itself is this attack's twin
+	if m.Label(m.made[len(m.made)-1].Values) == m.label {
+		return nil // it failed as it was made, so it has nothing to survive
+	}
 	for range changeTries {
 		kept, err = m.addChanged(lesson.class, attacked)
 		if kept || err != nil {

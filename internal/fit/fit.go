@@ -34,6 +34,10 @@ type Example struct {
 	Values []float32
 	// Weight is how many times it counts, if that is more than once.
 	Weight int
+	// Source numbers the clean image that it was made from.
+	Source int
+	// Borrowed means that only its texture is its own, and the rest its source's.
+	Borrowed bool
 }
 
 // Without returns the examples but those of some classes of attack.

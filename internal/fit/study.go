@@ -31,6 +31,10 @@ type Plan struct {
 	survey.Plan
 	// Features measures an example as Measure does. It returns nil, and saves what it can, if the model's label is unless.
 	Features func(t *nn.Tape, x nn.Tensor, unless int) ([]float32, error)
+	// Label returns the model's answer, from what was measured.
+	Label func(values []float32) int
+	// Retexture returns a copy of what was measured of one image, with the texture of another. It makes no pass.
+	Retexture func(t *nn.Tape, values []float32, x nn.Tensor) []float32
 	// Attacks asks for attacked and changed examples, and not only for clean ones.
 	Attacks bool
 	// Teaches means that a witness may need clean examples. With neither this nor Attacks, no image is kept.
