@@ -13,7 +13,7 @@ import (
 // witness, which gives away a fragile one. An image is flagged if that score or any other is unusual.
 type Learned struct {
 	Warp Warp `json:"warp"`
-	// Recovery makes the views whose label is offered for a flagged image, if there is a fit and no witness.
+	// Recovery makes the views that help to label a flagged image, if there is no witness. At most two are made.
 	Recovery Rough `json:"recovery"`
 	// Dissent, if set, adds that detector over these views.
 	Dissent *Rough `json:"dissent,omitempty"`
@@ -116,11 +116,9 @@ func (l Learned) plain(m Models) (Config, error) {
 	if err := errors.Join(l.Warp.validate(), l.Recovery.validate(), l.Shortcut.validate()); err != nil {
 		return Config{}, err
 	}
-	c := Config{Model: m.Classifier, Views: []Restorer{l.Warp}, Recovery: l.Recovery, Patches: !l.Quick}
+	c := Config{Model: m.Classifier, Views: []Restorer{l.Warp}, Recovery: roughPanel{l.Warp, l.Recovery}, Patches: !l.Quick}
 	if l.Quick {
 		c.Detectors = []Detector{CLSAngle{l.Warp, Final}}
-		// Rough views would take a small edge binary past 40 MiB on a flagged image.
-		c.Recovery = Relabel{View: DefaultWarp()}
 	}
 	return withDissent(c, l.Dissent)
 }

@@ -21,6 +21,42 @@ func (r Relabel) Recover(e *Evidence) nn.Tensor {
 	return overshoot(e, e.View(r.View, 0).Logits, r.Overshoot)
 }
 
+// roughPanel is the Recoverer of a guard without a witness. It adds rough views to the warp that the check has read
+// already, at no more than a pass and a half, so that a flagged image costs under twice a clean one.
+type roughPanel struct {
+	warp  Restorer
+	rough Rough
+}
+
+// Recover implements Recoverer. It classifies the views one at a time, which takes no more memory than the check did.
+func (p roughPanel) Recover(e *Evidence) nn.Tensor {
+	const (
+		patchShare = 0.75
+		share      = 0.6 // see Relabel.Overshoot
+	)
+	t, tokens := e.Tape, e.Model.Info().Tokens
+	warped, one := e.View(p.warp, 0).Logits, p.rough
+	one.Views = 1
+	views := 1
+	if tokens.CanDrop {
+		views = min(p.rough.Views, 2)
+	}
+	sum := warped
+	for range views {
+		mark := t.Mark()
+		var probe nn.Probe
+		if views > 1 {
+			probe.Keep = [][]int{t.Rand().Perm(tokens.Patches())[:max(1, int(patchShare*float64(tokens.Patches())))]}
+		}
+		logits := t.Release(mark, e.Model.Forward(t, one.Restore(t, e.Input), probe))
+		if t.Err() != nil {
+			return logits
+		}
+		sum = t.Add(sum, t.Scale(logits, 1/float32(views)))
+	}
+	return overshoot(e, t.Scale(sum, 0.5), share)
+}
+
 func overshoot(e *Evidence, views nn.Tensor, share float32) nn.Tensor {
 	t := e.Tape
 	if share == 0 || t.Err() != nil {

@@ -61,18 +61,6 @@ func (r Rough) Restore(t *nn.Tape, x nn.Tensor) nn.Tensor {
 	return t.Concat(0, views...)
 }
 
-// Recover implements Recoverer. It classifies the views one at a time, so that a flagged image takes no more memory than
-// another.
-func (r Rough) Recover(e *Evidence) nn.Tensor {
-	t, all := e.Tape, make([]nn.Tensor, r.Views)
-	r.Views = 1
-	for i := range all {
-		mark := t.Mark()
-		all[i] = t.Release(mark, e.Model.Forward(t, r.Restore(t, e.Input), nn.Probe{}))
-	}
-	return overshoot(e, t.Concat(0, all...), roughOvershoot)
-}
-
 // Dissent is a Detector that scores how far the views' mean logits put another class ahead of the image's own label. It reads
 // nothing else, so an attacker can hide from it only by fooling the views too.
 type Dissent struct{ View Restorer }

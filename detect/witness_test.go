@@ -123,6 +123,42 @@ func TestAFlaggedImageCostsNoPassOfItsOwn(t *testing.T) {
 	}
 }
 
+// tokenCounter counts the patches that its passes read.
+type tokenCounter struct {
+	nn.Model
+	patches *int
+}
+
+func (c tokenCounter) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
+	if p.Keep == nil {
+		*c.patches += x.Dim(0) * c.Info().Tokens.Patches()
+	}
+	for _, kept := range p.Keep {
+		*c.patches += len(kept)
+	}
+	return c.Model.Forward(t, x, p)
+}
+
+func TestWithoutAWitnessAFlaggedImageCostsUnderTwiceACleanOne(t *testing.T) {
+	for _, canDrop := range []bool{true, false} {
+		var patches int
+		model := otherInfo{testmodel.NewViT(), func(i *nn.Info) { i.Tokens.CanDrop = canDrop }}
+		quick, _ := quickly(t, detect.Models{Classifier: model}, 20)
+		for _, cal := range []*detect.Calibration{calibrate(t, "default", tinyModels()), quick} {
+			guard := must(cal.Guard(detect.Models{Classifier: tokenCounter{model, &patches}}, detect.Options{FPR: 0.5}))
+			cost := map[bool]int{}
+			for _, img := range testmodel.Images(12, 3) {
+				patches = 0
+				v := must(guard.CheckSeeded(t.Context(), img, new(nn.Seed)))
+				cost[v.Recovered != nil] = patches
+			}
+			if cost[true] <= cost[false] || cost[true] >= 2*cost[false] {
+				t.Errorf("patches read, by whether the image was flagged: %v", cost)
+			}
+		}
+	}
+}
+
 func TestACalibrationResumesToTheSameResult(t *testing.T) {
 	var passes atomic.Int32
 	m := detect.Models{Classifier: counting{testmodel.NewViT(), &passes}, Witness: testmodel.NewViT()}
