@@ -20,7 +20,7 @@ type Attention struct {
 // heads locates each head's matrices. Heads are numbered across the batch.
 type heads struct {
 	count, tokens, queries, size int
-	precision                    kernel.Precision
+	precision, backPrecision     kernel.Precision
 	bias, mask                   []float32
 }
 
@@ -33,7 +33,12 @@ const (
 func headsOf(qkv Tensor, a Attention) heads {
 	fits := qkv.shape.rank == 3 && a.Heads > 0 && qkv.Dim(2)%(3*a.Heads) == 0 && a.Queries <= qkv.Dim(1)
 	mustFit(fits, "attention", qkv.shape, shapeOf(a.Heads, a.Queries))
-	h := heads{a.Heads, qkv.Dim(1), a.Queries, qkv.Dim(2) / 3 / a.Heads, floatPrecision(a.Precision.storage()), a.Bias, a.Mask}
+	h := heads{count: a.Heads, tokens: qkv.Dim(1), queries: a.Queries, size: qkv.Dim(2) / 3 / a.Heads, bias: a.Bias, mask: a.Mask}
+	h.backPrecision = floatPrecision(a.Precision.storage())
+	// Quantising magnifies any difference in rounding, so an int8 model's answers must use nothing that some CPUs lack.
+	if a.Precision != Int8 {
+		h.precision = h.backPrecision
+	}
 	if h.queries == 0 {
 		h.queries = h.tokens
 	}
@@ -157,8 +162,8 @@ func (o *scoresOp) backward(t *Tape, grad []float32) {
 			kernel.Scale(flat(g), flat(o.grid(o.grad, head)), o.scale())
 		}
 		dq := o.part(o.dqkv, queryPart, head)
-		w.times(dq, g, o.part(o.qkv.Data, keyPart, head), dq, o.precision)
-		w.addTransposedTimes(o.part(o.dqkv, keyPart, head), g, o.part(o.qkv.Data, queryPart, head), o.precision)
+		w.times(dq, g, o.part(o.qkv.Data, keyPart, head), dq, o.backPrecision)
+		w.addTransposedTimes(o.part(o.dqkv, keyPart, head), g, o.part(o.qkv.Data, queryPart, head), o.backPrecision)
 	})
 }
 
@@ -218,10 +223,10 @@ func (o *mixOp) backward(t *Tape, grad []float32) {
 	split(t, o.qkv.Dim(0)*o.count, 1, o, func(o *mixOp, w *worker, head, _ int) {
 		g := o.mixed(o.grad, head)
 		if o.dprobs != nil {
-			w.timesTransposed(o.grid(o.dprobs, head), g, o.part(o.qkv.Data, valuePart, head), o.precision)
+			w.timesTransposed(o.grid(o.dprobs, head), g, o.part(o.qkv.Data, valuePart, head), o.backPrecision)
 		}
 		if o.dqkv != nil {
-			w.addTransposedTimes(o.part(o.dqkv, valuePart, head), o.grid(o.probs.Data, head), g, o.precision)
+			w.addTransposedTimes(o.part(o.dqkv, valuePart, head), o.grid(o.probs.Data, head), g, o.backPrecision)
 		}
 	})
 }

@@ -39,7 +39,8 @@ func (ps *Params) Values(name string, shape ...int) *Param {
 	return ps.declare(name, plainValues, shape...)
 }
 
-// Matrix declares a Linear's weight, [out, ...], stored at the precision that Load is given.
+// Matrix declares a Linear's weight, [out, ...], stored at the precision that Load is given. In float32 its products
+// may be rounded in another way on each CPU, with errors in proportion to the lengths of the rows.
 func (ps *Params) Matrix(name string, shape ...int) *Param {
 	return ps.declare(name, reducibleMatrix, shape...)
 }
@@ -50,6 +51,7 @@ func (ps *Params) Linear(name string, shape ...int) Linear {
 }
 
 // ExactMatrix is Matrix for a layer that stays float32 at every precision, because it is cheap and meets pixels or gives logits.
+// Its products are the same on every CPU with vector instructions.
 func (ps *Params) ExactMatrix(name string, shape ...int) *Param {
 	return ps.declare(name, exactMatrix, shape...)
 }

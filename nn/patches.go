@@ -69,7 +69,7 @@ func (o *patchOp) moveRows(_ *worker, lo, hi int) {
 				}
 				dst, src, gain, offset := o.dst[to:], o.src[from:], o.gain[c], o.offset[c]
 				for i := range size {
-					dst[i*toStep] = src[i*fromStep]*gain + offset
+					dst[i*toStep] = float32(src[i*fromStep]*gain) + offset // rounded twice on arm64 too
 				}
 			}
 		}

@@ -45,7 +45,7 @@ func (p Precision) storage() kernel.Precision {
 	return [...]kernel.Precision{F32: kernel.F32, BF16: kernel.BF16, Int8: kernel.Int8}[p.resolve()]
 }
 
-// floatPrecision is the precision of the products that have no quantised weights: attention and gradients.
+// floatPrecision is the precision of the products that have no quantised weights, such as gradients.
 func floatPrecision(weights kernel.Precision) kernel.Precision {
 	if weights != kernel.F32 && kernel.Native(kernel.BF16) {
 		return kernel.BF16

@@ -76,7 +76,9 @@ func (o *resampleOp) sweep(_ *worker, lo, hi int) {
 					dst, src = src, dst
 				}
 				if o.inner == 3 { // one pixel is too short for a kernel call
-					dst[0], dst[1], dst[2] = dst[0]+weight*src[0], dst[1]+weight*src[1], dst[2]+weight*src[2]
+					dst[0] += float32(weight * src[0]) // rounded twice on arm64 too
+					dst[1] += float32(weight * src[1])
+					dst[2] += float32(weight * src[2])
 				} else {
 					kernel.Axpy(dst, src, weight)
 				}

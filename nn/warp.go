@@ -31,13 +31,19 @@ func (o *warpOp) rows(_ *worker, lo, hi int) {
 				line, w := src[y*width*3:], &across.weight
 				p0, p1 := (*[3]float32)(line[across.index[0]*3:]), (*[3]float32)(line[across.index[1]*3:])
 				p2, p3 := (*[3]float32)(line[across.index[2]*3:]), (*[3]float32)(line[across.index[3]*3:])
-				r += down.weight[i] * (w[0]*p0[0] + w[1]*p1[0] + w[2]*p2[0] + w[3]*p3[0])
-				g += down.weight[i] * (w[0]*p0[1] + w[1]*p1[1] + w[2]*p2[1] + w[3]*p3[1])
-				b += down.weight[i] * (w[0]*p0[2] + w[1]*p1[2] + w[2]*p2[2] + w[3]*p3[2])
+				r += float32(down.weight[i] * blend(w, p0[0], p1[0], p2[0], p3[0]))
+				g += float32(down.weight[i] * blend(w, p0[1], p1[1], p2[1], p3[1]))
+				b += float32(down.weight[i] * blend(w, p0[2], p1[2], p2[2], p3[2]))
 			}
 			dst[col*3], dst[col*3+1], dst[col*3+2] = r, g, b
 		}
 	}
+}
+
+// blend converts each product, as the rest of the forward pass does, so that arm64 doesn't fuse it with a sum and round
+// otherwise than x86.
+func blend(w *[4]float32, a, b, c, d float32) float32 {
+	return float32(w[0]*a) + float32(w[1]*b) + float32(w[2]*c) + float32(w[3]*d)
 }
 
 func (o *warpOp) backward(t *Tape, grad []float32) {
@@ -74,7 +80,8 @@ func (c *cubicTaps) at(position float64, n int) {
 	floor := math.Floor(position)
 	f := float32(position - floor)
 	g := 1 - f
-	c.weight = [4]float32{a * f * g * g, ((a+2)*f-(a+3))*f*f + 1, ((a+2)*g-(a+3))*g*g + 1, a * g * f * f}
+	near := func(x float32) float32 { return float32((float32((a+2)*x)-(a+3))*x*x) + 1 }
+	c.weight = [4]float32{a * f * g * g, near(f), near(g), a * g * f * f}
 	for i := range c.index {
 		index := int(floor) - 1 + i
 		if index < 0 || index >= n {

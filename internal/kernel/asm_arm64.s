@@ -399,89 +399,103 @@ skip4:
 	VREV64 V1.S4, V2.S4
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
 	MOVD $0, R4
 	CMP $0, R5
 	BEQ skip6
 vector7:
-	WORD $0x3ce46843 // ldr q3, [x2, x4]
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x4e23f763 // fmax v3.4s, v27.4s, v3.4s
-	WORD $0x4e3cd464 // fadd v4.4s, v3.4s, v28.4s
-	WORD $0x4ebcd485 // fsub v5.4s, v4.4s, v28.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	VSHL $23, V4.S4, V4.S4
-	VMOV V26.B16, V6.B16
-	VMOV V25.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V24.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V23.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V22.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V21.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	WORD $0x6e26dc83 // fmul v3.4s, v4.4s, v6.4s
-	WORD $0x3ca46803 // str q3, [x0, x4]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x3ce46846 // ldr q6, [x2, x4]
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x4e26f766 // fmax v6.4s, v27.4s, v6.4s
+	WORD $0x4e3cd4c7 // fadd v7.4s, v6.4s, v28.4s
+	WORD $0x4ebcd4e8 // fsub v8.4s, v7.4s, v28.4s
+	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
+	VSHL $23, V7.S4, V7.S4
+	VMOV V26.B16, V9.B16
+	VMOV V25.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V24.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V23.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V22.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V21.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	WORD $0x6e29dce6 // fmul v6.4s, v7.4s, v9.4s
+	WORD $0x3ca46806 // str q6, [x0, x4]
+	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
 	ADD $16, R4
 	CMP R5, R4
 	BLT vector7
 skip6:
 	CMP $0, R6
 	BEQ skip8
-	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
 	ADD R4, R2, R15
-	VLD1.P 4(R15), V3.S[0]
+	VLD1.P 4(R15), V6.S[0]
 	CMP $4, R6
 	BEQ moved9
-	VLD1.P 4(R15), V3.S[1]
+	VLD1.P 4(R15), V6.S[1]
 	CMP $8, R6
 	BEQ moved9
-	VLD1.P 4(R15), V3.S[2]
+	VLD1.P 4(R15), V6.S[2]
 moved9:
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	WORD $0x4e23f763 // fmax v3.4s, v27.4s, v3.4s
-	WORD $0x4e3cd464 // fadd v4.4s, v3.4s, v28.4s
-	WORD $0x4ebcd485 // fsub v5.4s, v4.4s, v28.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	VSHL $23, V4.S4, V4.S4
-	VMOV V26.B16, V6.B16
-	VMOV V25.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V24.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V23.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V22.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	VMOV V21.B16, V7.B16
-	WORD $0x4e23ccc7 // fmla v7.4s, v6.4s, v3.4s
-	VMOV V7.B16, V6.B16
-	WORD $0x6e26dc83 // fmul v3.4s, v4.4s, v6.4s
+	WORD $0x4ea1d4c6 // fsub v6.4s, v6.4s, v1.4s
+	WORD $0x6e20dcc6 // fmul v6.4s, v6.4s, v0.4s
+	WORD $0x4e26f766 // fmax v6.4s, v27.4s, v6.4s
+	WORD $0x4e3cd4c7 // fadd v7.4s, v6.4s, v28.4s
+	WORD $0x4ebcd4e8 // fsub v8.4s, v7.4s, v28.4s
+	WORD $0x4ea8d4c6 // fsub v6.4s, v6.4s, v8.4s
+	VSHL $23, V7.S4, V7.S4
+	VMOV V26.B16, V9.B16
+	VMOV V25.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V24.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V23.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V22.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	VMOV V21.B16, V10.B16
+	WORD $0x4e26cd2a // fmla v10.4s, v9.4s, v6.4s
+	VMOV V10.B16, V9.B16
+	WORD $0x6e29dce6 // fmul v6.4s, v7.4s, v9.4s
 	ADD R4, R0, R15
-	VST1.P V3.S[0], 4(R15)
+	VST1.P V6.S[0], 4(R15)
 	CMP $4, R6
 	BEQ moved10
-	VST1.P V3.S[1], 4(R15)
+	VST1.P V6.S[1], 4(R15)
 	CMP $8, R6
 	BEQ moved10
-	VST1.P V3.S[2], 4(R15)
+	VST1.P V6.S[2], 4(R15)
 moved10:
-	WORD $0x6efe1e83 // bif v3.16b, v20.16b, v30.16b
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x6efe1e86 // bif v6.16b, v20.16b, v30.16b
+	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
 skip8:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	VREV64 V2.S4, V3.S4
@@ -552,43 +566,57 @@ TEXT ·softmaxBackNEON(SB), NOSPLIT, $0-148
 	MOVD dst_Rows+24(FP), R9
 loop1:
 	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
 	MOVD $0, R6
 	CMP $0, R7
 	BEQ skip2
 vector3:
-	WORD $0x3ce66842 // ldr q2, [x2, x6]
-	WORD $0x3ce66883 // ldr q3, [x4, x6]
-	WORD $0x6e23dc44 // fmul v4.4s, v2.4s, v3.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x3ce66845 // ldr q5, [x2, x6]
+	WORD $0x3ce66886 // ldr q6, [x4, x6]
+	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
+	WORD $0x4e27d427 // fadd v7.4s, v1.4s, v7.4s
+	VMOV V2.B16, V1.B16
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V7.B16, V4.B16
 	ADD $16, R6
 	CMP R7, R6
 	BLT vector3
 skip2:
 	CMP $0, R8
 	BEQ skip4
-	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
 	ADD R6, R2, R15
-	VLD1.P 4(R15), V2.S[0]
+	VLD1.P 4(R15), V5.S[0]
 	CMP $4, R8
 	BEQ moved5
-	VLD1.P 4(R15), V2.S[1]
+	VLD1.P 4(R15), V5.S[1]
 	CMP $8, R8
 	BEQ moved5
-	VLD1.P 4(R15), V2.S[2]
+	VLD1.P 4(R15), V5.S[2]
 moved5:
-	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
 	ADD R6, R4, R15
-	VLD1.P 4(R15), V3.S[0]
+	VLD1.P 4(R15), V6.S[0]
 	CMP $4, R8
 	BEQ moved6
-	VLD1.P 4(R15), V3.S[1]
+	VLD1.P 4(R15), V6.S[1]
 	CMP $8, R8
 	BEQ moved6
-	VLD1.P 4(R15), V3.S[2]
+	VLD1.P 4(R15), V6.S[2]
 moved6:
-	WORD $0x6e23dc44 // fmul v4.4s, v2.4s, v3.4s
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x6e26dca7 // fmul v7.4s, v5.4s, v6.4s
+	WORD $0x4e27d427 // fadd v7.4s, v1.4s, v7.4s
+	VMOV V2.B16, V1.B16
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V7.B16, V4.B16
 skip4:
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	VEXT $8, V1.B16, V1.B16, V2.B16
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	VREV64 V1.S4, V2.S4
@@ -680,65 +708,93 @@ TEXT ·layerNormNEON(SB), NOSPLIT, $0-148
 	MOVD src_Rows+72(FP), R9
 loop1:
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
 	MOVD $0, R6
 	CMP $0, R7
 	BEQ skip2
 vector3:
-	WORD $0x3ce66803 // ldr q3, [x0, x6]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x3ce66806 // ldr q6, [x0, x6]
+	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
 	ADD $16, R6
 	CMP R7, R6
 	BLT vector3
 skip2:
 	CMP $0, R8
 	BEQ skip4
-	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
 	ADD R6, R0, R15
-	VLD1.P 4(R15), V3.S[0]
+	VLD1.P 4(R15), V6.S[0]
 	CMP $4, R8
 	BEQ moved5
-	VLD1.P 4(R15), V3.S[1]
+	VLD1.P 4(R15), V6.S[1]
 	CMP $8, R8
 	BEQ moved5
-	VLD1.P 4(R15), V3.S[2]
+	VLD1.P 4(R15), V6.S[2]
 moved5:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
 skip4:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	VREV64 V2.S4, V3.S4
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
 	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
 	MOVD $0, R6
 	CMP $0, R7
 	BEQ skip6
 vector7:
-	WORD $0x3ce66804 // ldr q4, [x0, x6]
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x3ce66807 // ldr q7, [x0, x6]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
+	VMOV V8.B16, V6.B16
 	ADD $16, R6
 	CMP R7, R6
 	BLT vector7
 skip6:
 	CMP $0, R8
 	BEQ skip8
-	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
 	ADD R6, R0, R15
-	VLD1.P 4(R15), V4.S[0]
+	VLD1.P 4(R15), V7.S[0]
 	CMP $4, R8
 	BEQ moved9
-	VLD1.P 4(R15), V4.S[1]
+	VLD1.P 4(R15), V7.S[1]
 	CMP $8, R8
 	BEQ moved9
-	VLD1.P 4(R15), V4.S[2]
+	VLD1.P 4(R15), V7.S[2]
 moved9:
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x6eff1fc4 // bif v4.16b, v30.16b, v31.16b
-	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x6eff1fc7 // bif v7.16b, v30.16b, v31.16b
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
+	VMOV V8.B16, V6.B16
 skip8:
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	VREV64 V3.S4, V4.S4
@@ -846,65 +902,93 @@ TEXT ·layerNormBackNEON(SB), NOSPLIT, $0-172
 	MOVD src_Rows+72(FP), R10
 loop1:
 	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
 	MOVD $0, R7
 	CMP $0, R8
 	BEQ skip2
 vector3:
-	WORD $0x3ce76803 // ldr q3, [x0, x7]
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x3ce76806 // ldr q6, [x0, x7]
+	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
 	ADD $16, R7
 	CMP R8, R7
 	BLT vector3
 skip2:
 	CMP $0, R9
 	BEQ skip4
-	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
 	ADD R7, R0, R15
-	VLD1.P 4(R15), V3.S[0]
+	VLD1.P 4(R15), V6.S[0]
 	CMP $4, R9
 	BEQ moved5
-	VLD1.P 4(R15), V3.S[1]
+	VLD1.P 4(R15), V6.S[1]
 	CMP $8, R9
 	BEQ moved5
-	VLD1.P 4(R15), V3.S[2]
+	VLD1.P 4(R15), V6.S[2]
 moved5:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
+	VMOV V3.B16, V2.B16
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
 skip4:
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	VEXT $8, V2.B16, V2.B16, V3.B16
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	VREV64 V2.S4, V3.S4
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x6e20fc42 // fdiv v2.4s, v2.4s, v0.4s
 	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
 	MOVD $0, R7
 	CMP $0, R8
 	BEQ skip6
 vector7:
-	WORD $0x3ce76804 // ldr q4, [x0, x7]
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x3ce76807 // ldr q7, [x0, x7]
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
+	VMOV V8.B16, V6.B16
 	ADD $16, R7
 	CMP R8, R7
 	BLT vector7
 skip6:
 	CMP $0, R9
 	BEQ skip8
-	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
 	ADD R7, R0, R15
-	VLD1.P 4(R15), V4.S[0]
+	VLD1.P 4(R15), V7.S[0]
 	CMP $4, R9
 	BEQ moved9
-	VLD1.P 4(R15), V4.S[1]
+	VLD1.P 4(R15), V7.S[1]
 	CMP $8, R9
 	BEQ moved9
-	VLD1.P 4(R15), V4.S[2]
+	VLD1.P 4(R15), V7.S[2]
 moved9:
-	WORD $0x4ea2d484 // fsub v4.4s, v4.4s, v2.4s
-	WORD $0x6eff1fc4 // bif v4.16b, v30.16b, v31.16b
-	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
-	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4ea2d4e7 // fsub v7.4s, v7.4s, v2.4s
+	WORD $0x6eff1fc7 // bif v7.16b, v30.16b, v31.16b
+	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
+	WORD $0x4e28d468 // fadd v8.4s, v3.4s, v8.4s
+	VMOV V4.B16, V3.B16
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
+	VMOV V8.B16, V6.B16
 skip8:
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	VEXT $8, V3.B16, V3.B16, V4.B16
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	VREV64 V3.S4, V4.S4
@@ -914,103 +998,131 @@ skip8:
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
 	WORD $0x6e23ffa3 // fdiv v3.4s, v29.4s, v3.4s
 	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
 	MOVD $0, R7
 	CMP $0, R8
 	BEQ skip10
 vector11:
-	WORD $0x3ce76885 // ldr q5, [x4, x7]
-	WORD $0x3ce768c6 // ldr q6, [x6, x7]
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x3ce76888 // ldr q8, [x4, x7]
+	WORD $0x3ce768c9 // ldr q9, [x6, x7]
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
+	VMOV V7.B16, V6.B16
+	VMOV V8.B16, V7.B16
 	ADD $16, R7
 	CMP R8, R7
 	BLT vector11
 skip10:
 	CMP $0, R9
 	BEQ skip12
-	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
 	ADD R7, R4, R15
-	VLD1.P 4(R15), V5.S[0]
+	VLD1.P 4(R15), V8.S[0]
 	CMP $4, R9
 	BEQ moved13
-	VLD1.P 4(R15), V5.S[1]
+	VLD1.P 4(R15), V8.S[1]
 	CMP $8, R9
 	BEQ moved13
-	VLD1.P 4(R15), V5.S[2]
+	VLD1.P 4(R15), V8.S[2]
 moved13:
-	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
 	ADD R7, R6, R15
-	VLD1.P 4(R15), V6.S[0]
+	VLD1.P 4(R15), V9.S[0]
 	CMP $4, R9
 	BEQ moved14
-	VLD1.P 4(R15), V6.S[1]
+	VLD1.P 4(R15), V9.S[1]
 	CMP $8, R9
 	BEQ moved14
-	VLD1.P 4(R15), V6.S[2]
+	VLD1.P 4(R15), V9.S[2]
 moved14:
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x4e28d488 // fadd v8.4s, v4.4s, v8.4s
+	VMOV V5.B16, V4.B16
+	VMOV V6.B16, V5.B16
+	VMOV V7.B16, V6.B16
+	VMOV V8.B16, V7.B16
 skip12:
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	VEXT $8, V4.B16, V4.B16, V5.B16
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	VREV64 V4.S4, V5.S4
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x6e20fc84 // fdiv v4.4s, v4.4s, v0.4s
 	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
+	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
 	MOVD $0, R7
 	CMP $0, R8
 	BEQ skip15
 vector16:
-	WORD $0x3ce76886 // ldr q6, [x4, x7]
-	WORD $0x3ce768c7 // ldr q7, [x6, x7]
-	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	WORD $0x3ce76808 // ldr q8, [x0, x7]
-	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
-	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dcc9 // fmul v9.4s, v6.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x3ce76889 // ldr q9, [x4, x7]
+	WORD $0x3ce768ca // ldr q10, [x6, x7]
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x3ce7680b // ldr q11, [x0, x7]
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	WORD $0x6e2bdd2c // fmul v12.4s, v9.4s, v11.4s
+	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
+	VMOV V6.B16, V5.B16
+	VMOV V7.B16, V6.B16
+	VMOV V8.B16, V7.B16
+	VMOV V12.B16, V8.B16
 	ADD $16, R7
 	CMP R8, R7
 	BLT vector16
 skip15:
 	CMP $0, R9
 	BEQ skip17
-	WORD $0x6e261cc6 // eor v6.16b, v6.16b, v6.16b
+	WORD $0x6e291d29 // eor v9.16b, v9.16b, v9.16b
 	ADD R7, R4, R15
-	VLD1.P 4(R15), V6.S[0]
+	VLD1.P 4(R15), V9.S[0]
 	CMP $4, R9
 	BEQ moved18
-	VLD1.P 4(R15), V6.S[1]
+	VLD1.P 4(R15), V9.S[1]
 	CMP $8, R9
 	BEQ moved18
-	VLD1.P 4(R15), V6.S[2]
+	VLD1.P 4(R15), V9.S[2]
 moved18:
-	WORD $0x6e271ce7 // eor v7.16b, v7.16b, v7.16b
+	WORD $0x6e2a1d4a // eor v10.16b, v10.16b, v10.16b
 	ADD R7, R6, R15
-	VLD1.P 4(R15), V7.S[0]
+	VLD1.P 4(R15), V10.S[0]
 	CMP $4, R9
 	BEQ moved19
-	VLD1.P 4(R15), V7.S[1]
+	VLD1.P 4(R15), V10.S[1]
 	CMP $8, R9
 	BEQ moved19
-	VLD1.P 4(R15), V7.S[2]
+	VLD1.P 4(R15), V10.S[2]
 moved19:
-	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	WORD $0x6e281d08 // eor v8.16b, v8.16b, v8.16b
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x6e2b1d6b // eor v11.16b, v11.16b, v11.16b
 	ADD R7, R0, R15
-	VLD1.P 4(R15), V8.S[0]
+	VLD1.P 4(R15), V11.S[0]
 	CMP $4, R9
 	BEQ moved20
-	VLD1.P 4(R15), V8.S[1]
+	VLD1.P 4(R15), V11.S[1]
 	CMP $8, R9
 	BEQ moved20
-	VLD1.P 4(R15), V8.S[2]
+	VLD1.P 4(R15), V11.S[2]
 moved20:
-	WORD $0x4ea2d508 // fsub v8.4s, v8.4s, v2.4s
-	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
-	WORD $0x6e28dcc9 // fmul v9.4s, v6.4s, v8.4s
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	WORD $0x4ea2d56b // fsub v11.4s, v11.4s, v2.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	WORD $0x6e2bdd2c // fmul v12.4s, v9.4s, v11.4s
+	WORD $0x4e2cd4ac // fadd v12.4s, v5.4s, v12.4s
+	VMOV V6.B16, V5.B16
+	VMOV V7.B16, V6.B16
+	VMOV V8.B16, V7.B16
+	VMOV V12.B16, V8.B16
 skip17:
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	VEXT $8, V5.B16, V5.B16, V6.B16
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	VREV64 V5.S4, V6.S4
@@ -2366,43 +2478,57 @@ TEXT ·dotNEON(SB), NOSPLIT, $0-52
 	SUB R4, R15
 	FMOVQ 0(R15), F31
 	WORD $0x6e201c00 // eor v0.16b, v0.16b, v0.16b
+	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
 	MOVD $0, R2
 	CMP $0, R3
 	BEQ skip1
 vector2:
-	WORD $0x3ce26801 // ldr q1, [x0, x2]
-	WORD $0x3ce26822 // ldr q2, [x1, x2]
-	WORD $0x6e22dc23 // fmul v3.4s, v1.4s, v2.4s
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x3ce26804 // ldr q4, [x0, x2]
+	WORD $0x3ce26825 // ldr q5, [x1, x2]
+	WORD $0x6e25dc86 // fmul v6.4s, v4.4s, v5.4s
+	WORD $0x4e26d406 // fadd v6.4s, v0.4s, v6.4s
+	VMOV V1.B16, V0.B16
+	VMOV V2.B16, V1.B16
+	VMOV V3.B16, V2.B16
+	VMOV V6.B16, V3.B16
 	ADD $16, R2
 	CMP R3, R2
 	BLT vector2
 skip1:
 	CMP $0, R4
 	BEQ skip3
-	WORD $0x6e211c21 // eor v1.16b, v1.16b, v1.16b
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
 	ADD R2, R0, R15
-	VLD1.P 4(R15), V1.S[0]
+	VLD1.P 4(R15), V4.S[0]
 	CMP $4, R4
 	BEQ moved4
-	VLD1.P 4(R15), V1.S[1]
+	VLD1.P 4(R15), V4.S[1]
 	CMP $8, R4
 	BEQ moved4
-	VLD1.P 4(R15), V1.S[2]
+	VLD1.P 4(R15), V4.S[2]
 moved4:
-	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
 	ADD R2, R1, R15
-	VLD1.P 4(R15), V2.S[0]
+	VLD1.P 4(R15), V5.S[0]
 	CMP $4, R4
 	BEQ moved5
-	VLD1.P 4(R15), V2.S[1]
+	VLD1.P 4(R15), V5.S[1]
 	CMP $8, R4
 	BEQ moved5
-	VLD1.P 4(R15), V2.S[2]
+	VLD1.P 4(R15), V5.S[2]
 moved5:
-	WORD $0x6e22dc23 // fmul v3.4s, v1.4s, v2.4s
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x6e25dc86 // fmul v6.4s, v4.4s, v5.4s
+	WORD $0x4e26d406 // fadd v6.4s, v0.4s, v6.4s
+	VMOV V1.B16, V0.B16
+	VMOV V2.B16, V1.B16
+	VMOV V3.B16, V2.B16
+	VMOV V6.B16, V3.B16
 skip3:
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	VEXT $8, V0.B16, V0.B16, V1.B16
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	VREV64 V0.S4, V1.S4

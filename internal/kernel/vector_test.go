@@ -196,3 +196,24 @@ func TestTranspose(t *testing.T) {
 		}
 	})
 }
+
+// An int8 model gives one answer on every CPU only if nothing before a quantiser rounds differently.
+func TestVectorPathsAgreeToTheBit(t *testing.T) {
+	for _, f := range rowFunctions {
+		for _, n := range []int{1, 5, 9, 15, 16, 29, 40, 197} {
+			x, y := guarded(t, 1, 3, n), guarded(t, 2, 3, n)
+			var want Matrix
+			for i, p := range paths {
+				if !p.supported || p.name == portable.name {
+					continue
+				}
+				got := dense(3, n)
+				onPath(&paths[i], func() { f.run(got, x, y, y.Row(0)) })
+				if want.Data == nil {
+					want = got
+				}
+				expectSame(t, f.name+" on "+p.name, got, want)
+			}
+		}
+	}
+}

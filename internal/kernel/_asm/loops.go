@@ -1,5 +1,7 @@
 package main
 
+import "slices"
+
 // columnLoop is the state of the loop along a row.
 type columnLoop struct {
 	column      gpr // in bytes, like the next two
@@ -82,10 +84,37 @@ func (f *function) pad(v vec, fill float64) vec {
 	return v
 }
 
+// sumLanes is the number of partial sums along a row on every target, so that all of them round alike.
+const sumLanes = 16
+
 // sum adds up term along a row, into every lane of the result.
 func (f *function) sum(term func() vec) vec {
 	total := f.zeros()
-	f.eachVector(func() { f.apply(add, total, term()) })
+	f.scope(func() {
+		totals := []vec{total}
+		for len(totals) < sumLanes/f.lanes {
+			totals = append(totals, f.zeros())
+		}
+		f.eachVector(func() { f.addAndRotate(totals, term()) })
+		// However far they have rotated, the same ones are half a turn apart.
+		for half := len(totals) / 2; half > 0; half /= 2 {
+			for i := range half {
+				f.apply(add, totals[i], totals[i+half])
+			}
+		}
+	})
 	f.reduce(add, total)
 	return total
+}
+
+// addAndRotate adds v, which it overwrites, to the first of totals, and moves that one to the end.
+func (f *function) addAndRotate(totals []vec, v vec) {
+	if len(totals) == 1 {
+		f.apply(add, totals[0], v)
+		return
+	}
+	f.binary(add, v, totals[0], v)
+	for i, next := range slices.Concat(totals[1:], []vec{v}) {
+		f.unary(move, totals[i], next)
+	}
 }
