@@ -9,9 +9,12 @@ import (
 )
 
 // Waking a parked goroutine costs about 100 µs, and a pass has some 150 regions, so threads spin through the gaps between
-// them. A helper parks soon, since a request's last gap is all waste, and the caller works on while a helper wakes.
+// them. A request's last gap is all waste, so a helper parks soon unless it has earned more time by working. That keeps it
+// awake through a large model's pass and into the next, for a few percent of the CPU time.
 const (
 	helperPatience = 200 * time.Microsecond
+	workPerCredit  = 32
+	mostCredit     = time.Millisecond
 	callerPatience = time.Millisecond
 )
 
@@ -96,13 +99,7 @@ func (p *helperPool) join() (*Team, int) {
 // help is a helper's whole life. It stands down as soon as callers alone fill the processors.
 func (p *helperPool) help() {
 	for {
-		for p.awaitOffer() {
-			if t, seat := p.join(); t != nil {
-				t.work(seat)
-				p.withdraw(t) // no task is left for a latecomer
-				t.leave()
-			}
-		}
+		p.serve()
 		p.lock.acquire()
 		p.parked++
 		p.awake.Add(-1)
@@ -111,9 +108,29 @@ func (p *helperPool) help() {
 	}
 }
 
+// serve helps teams until it is time to park.
+func (p *helperPool) serve() {
+	var credit time.Duration
+	for {
+		idle := spinner{patience: helperPatience + credit}
+		if !p.awaitOffer(&idle) {
+			return
+		}
+		credit -= min(credit, max(0, idle.waited-helperPatience))
+		t, seat := p.join()
+		if t == nil {
+			continue
+		}
+		start := time.Now()
+		t.work(seat)
+		p.withdraw(t) // no task is left for a latecomer
+		t.leave()
+		credit = min(credit+time.Since(start)/workPerCredit, mostCredit)
+	}
+}
+
 // awaitOffer spins until a team is open, and reports false when it is time to park.
-func (p *helperPool) awaitOffer() bool {
-	s := spinner{patience: helperPatience}
+func (p *helperPool) awaitOffer(s *spinner) bool {
 	for p.spare() >= 0 {
 		if p.waiting.Load() > 0 {
 			return true

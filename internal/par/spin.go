@@ -15,6 +15,7 @@ type spinner struct {
 	patience time.Duration
 	spins    int
 	since    time.Time
+	waited   time.Duration
 }
 
 // spin is called in each turn of the loop, and reports false when it is time to sleep.
@@ -26,9 +27,9 @@ func (s *spinner) spin() bool {
 	if s.since.IsZero() {
 		s.since = time.Now()
 	}
-	waited := time.Since(s.since)
-	if waited > yieldAfter {
+	s.waited = time.Since(s.since)
+	if s.waited > yieldAfter {
 		yieldCPU()
 	}
-	return waited < s.patience
+	return s.waited < s.patience
 }
