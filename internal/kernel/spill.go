@@ -8,7 +8,7 @@ import (
 
 // Without VNNI, x86 multiplies bytes fastest if it may add four products in 16 bits: two neighbours in a word, and the
 // same two in the next word. An activation is at most 255, so that is safe if the positive weights among the four sum
-// to at most 128, and the negative ones to at least -128. In trained models, about one such four in eight breaks the rule.
+// to at most 128, and the negative ones to at least -128. In trained models, about one such four in nine breaks the rule.
 //
 // Packing therefore takes the excess off the largest of those weights, and a sparse product of these spills starts the
 // sums. Nothing is rounded, so the integers are those of every other path.
