@@ -30,6 +30,7 @@ type Query struct {
 // An Answer is what a service makes of an image.
 type Answer int
 
+// The answers.
 const (
 	Right   Answer = iota // it passed with the true label
 	Refused               // which may hide a wrong label, so the search follows refusals too

@@ -1,11 +1,13 @@
 package detect_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"image"
 	"image/color"
 	"image/draw"
+	"image/gif"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -257,6 +259,21 @@ func TestTheDissentHasItsOwnGradient(t *testing.T) {
 		got := score(tape.Add(x.Detach(), step)).Data[0] - score(tape.Sub(x.Detach(), step)).Data[0]
 		if !(want > 0 && got > 0.95*want && got < 1.05*want) {
 			t.Errorf("%v: a step moved the score by %g, and the gradient says %g", c.Detectors[0], got, want)
+		}
+	}
+}
+
+func TestAnAnimationIsGuaranteedOnlyIfEveryFrameIs(t *testing.T) {
+	g := pushoverGuard(t, newPushover(true), smallPatch, detect.Options{FPR: testRate})
+	for second, want := range map[uint8]bool{240: true, 100: false} {
+		film := gif.GIF{Delay: []int{10, 10}}
+		for _, level := range []uint8{250, second} {
+			film.Image = append(film.Image, image.NewPaletted(image.Rect(0, 0, 24, 20), color.Palette{color.RGBA{0, 0, level, 255}}))
+		}
+		var file bytes.Buffer
+		must(0, gif.EncodeAll(&file, &film))
+		if got := must(g.Guarantee(t.Context(), must(pixels.Decode(&file)))); got.Holds != want {
+			t.Errorf("with a second frame at level %d: %+v", second, got)
 		}
 	}
 }
