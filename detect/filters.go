@@ -20,9 +20,9 @@ const blockSize = 3 * blockArea
 var loadFilters = sync.OnceValues(func() (*filters, error) {
 	var ps nn.Params
 	f := &filters{
-		waves:  nn.Linear{Weight: ps.Matrix("waves", blockSize, blockSize)},
-		bands:  nn.Linear{Weight: ps.Matrix("bands", bands, blockArea)},
-		detail: nn.Linear{Weight: ps.Matrix("detail", wavePairs, blockArea)},
+		waves:  nn.Linear{Weight: ps.ExactMatrix("waves", blockSize, blockSize)},
+		bands:  nn.Linear{Weight: ps.ExactMatrix("bands", bands, blockArea)},
+		detail: nn.Linear{Weight: ps.ExactMatrix("detail", wavePairs, blockArea)},
 	}
 	return f, ps.Load(context.Background(), tables{
 		"waves": waveTable(),
