@@ -28,27 +28,27 @@ type roughPanel struct {
 	rough Rough
 }
 
-// Recover implements Recoverer. It classifies the views one at a time, which takes no more memory than the check did.
+// Recover implements Recoverer. It classifies the views one at a time, which bounds the memory.
 func (p roughPanel) Recover(e *Evidence) nn.Tensor {
 	const (
 		patchShare = 0.75
 		share      = 0.6 // see Relabel.Overshoot
 	)
 	t, tokens := e.Tape, e.Model.Info().Tokens
-	warped, one := e.View(p.warp, 0).Logits, p.rough
-	one.Views = 1
+	// Each further size of view would leave buffers of its own on the tape.
+	detail := (1 + p.rough.Detail) / 2
 	views := 1
 	if tokens.CanDrop {
 		views = min(p.rough.Views, 2)
 	}
-	sum := warped
+	sum := e.View(p.warp, 0).Logits
 	for range views {
 		mark := t.Mark()
 		var probe nn.Probe
 		if views > 1 {
 			probe.Keep = [][]int{t.Rand().Perm(tokens.Patches())[:max(1, int(patchShare*float64(tokens.Patches())))]}
 		}
-		logits := t.Release(mark, e.Model.Forward(t, one.Restore(t, e.Input), probe))
+		logits := t.Release(mark, e.Model.Forward(t, p.rough.view(t, e.Input, detail, detail), probe))
 		if t.Err() != nil {
 			return logits
 		}

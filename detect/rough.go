@@ -46,19 +46,30 @@ func (r Rough) validate() error {
 func (r Rough) Restore(t *nn.Tape, x nn.Tensor) nn.Tensor {
 	views := make([]nn.Tensor, r.Views)
 	for i := range views {
-		mark, a := t.Mark(), r.Warp.draw(t)
-		if t.Rand().IntN(2) == 0 {
-			a[0], a[3] = -a[0], -a[3]
-		}
-		detail, whole := between(t.Rand(), r.Detail, 1), pixels.Preprocess{Width: x.Dim(2), Height: x.Dim(1), Filter: pixels.Bilinear}
-		small := pixels.Preprocess{Width: max(1, int(detail*float64(whole.Width))), Height: max(1, int(detail*float64(whole.Height))), Filter: pixels.Bilinear}
-		noise := t.Empty(x.Shape()...)
-		for j := range noise.Data {
-			noise.Data[j] = float32(r.Noise * t.Rand().NormFloat64())
-		}
-		views[i] = t.Release(mark, t.Clamp(t.Add(t.Preprocess(t.Preprocess(t.Warp(x, a), small), whole), noise), 0, 1))
+		views[i] = r.view(t, x, r.Detail, 1)
 	}
 	return t.Concat(0, views...)
+}
+
+// view makes one view, whose detail is drawn from a range. It holds few copies of the image at a time.
+func (r Rough) view(t *nn.Tape, x nn.Tensor, leastDetail, mostDetail float64) nn.Tensor {
+	mark, a := t.Mark(), r.Warp.draw(t)
+	if t.Rand().IntN(2) == 0 {
+		a[0], a[3] = -a[0], -a[3]
+	}
+	width, height := x.Dim(2), x.Dim(1)
+	detail := between(t.Rand(), leastDetail, mostDetail)
+	smallWidth, smallHeight := max(1, int(detail*float64(width))), max(1, int(detail*float64(height)))
+	x = t.Warp(x, a)
+	for _, size := range [][2]int{{smallWidth, smallHeight}, {width, height}} {
+		x = t.Release(mark, t.Preprocess(x, pixels.Preprocess{Width: size[0], Height: size[1], Filter: pixels.Bilinear}))
+	}
+	noise := t.Empty(x.Shape()...)
+	for j := range noise.Data {
+		noise.Data[j] = float32(r.Noise * t.Rand().NormFloat64())
+	}
+	x = t.Release(mark, t.Add(x, noise))
+	return t.Release(mark, t.Clamp(x, 0, 1))
 }
 
 // Dissent is a Detector that scores how far the views' mean logits put another class ahead of the image's own label. It reads

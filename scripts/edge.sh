@@ -21,11 +21,15 @@ go run ./cmd/vitshield calibrate "${flags[@]}" ${QUICK:+--quick} --out "$work/ca
 go run ./cmd/vitshield pack "${flags[@]}" --calibration "$work/calibration.json" --out "$work/embedded/bundle"
 CGO_ENABLED=0 go build -C "$work" -ldflags='-s -w' -o "$out" .
 
-python3 - "$out" cmd/vitshield/demo.jpg <<'PYTHON'
+# Flagged images take the most memory.
+go run ./cmd/vitshield attack "${flags[@]:0:2}" --seed 1 --method pgd --eps 8/255 --out "$work/attacked" cmd/vitshield/demo.jpg
+attacked=("$work"/attacked/*.png)
+
+python3 - "$out" cmd/vitshield/demo.jpg "${attacked[0]}"{,,,,,,,} <<'PYTHON'
 import os, resource, subprocess, sys
 
 run = subprocess.run(sys.argv[1:], stdout=subprocess.PIPE, text=True)
 size, peak = os.path.getsize(sys.argv[1]) / 1e6, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
 print(f"{run.stdout}{size:.1f} MB on disk, {peak:.1f} MiB at the peak")
-sys.exit(run.returncode > 1 or "flagged=" not in run.stdout or size >= 15 or peak >= 40)
+sys.exit(run.returncode > 1 or "flagged=true" not in run.stdout or size >= 15 or peak >= 40)
 PYTHON

@@ -13,6 +13,8 @@ import (
 	"io/fs"
 	"log"
 	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/vitshield/vitshield/detect"
 	"github.com/vitshield/vitshield/pixels"
@@ -23,6 +25,8 @@ var files embed.FS
 
 func main() {
 	log.SetFlags(0)
+	// By default, garbage would pile up until the heap had doubled. It holds few pointers, so collecting is cheap.
+	debug.SetGCPercent(10)
 	passed, err := checkAll(os.Stdout, files, os.Args[1:])
 	if err != nil {
 		log.Print(err)
@@ -47,6 +51,7 @@ func checkAll(w io.Writer, files fs.FS, paths []string) (passed bool, err error)
 	}
 	passed = true
 	for _, path := range paths {
+		runtime.GC() // the next image can then have the last one's memory
 		img, err := pixels.Open(path)
 		if err != nil {
 			return false, err
