@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/vitshield/vitshield/internal/testmodel"
 	"github.com/vitshield/vitshield/neuroshield"
+	"github.com/vitshield/vitshield/nn"
 )
 
 // A shieldBench is the tiny model, some clean images, and the same after an attack.
@@ -139,4 +141,19 @@ func TestShieldCommandsNoticeLabelsThatCountFromOne(t *testing.T) {
 	b.shield("compare", photos).want(2, "from 1")
 	b.shield("fit", "--out", b.out("a"), photos).want(2, "from 1")
 	invoke(t, "train", "classifier", "--keep-classes", "--model", b.model, "--out", b.out("a"), photos).want(2, "from 1")
+}
+
+func TestCertifyStopsAtLabelsThatCountFromOne(t *testing.T) {
+	model, images := testmodel.NewViT(), testmodel.Images(20, 1)
+	table := "file,label\n"
+	for i, img := range images {
+		answer, err := nn.Classify(nn.NewTape(t.Context()), model, img)
+		noError(t, err)
+		table += fmt.Sprintf("%02d.png,%d\n", i, min(answer.Label+1, 9))
+	}
+	dir := savedImages(t, images)
+	noError(t, os.WriteFile(filepath.Join(dir, "labels.csv"), []byte(table), 0o600))
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	invoke(t, "shield", "certify", "--model", savedModel(t, model), "--sigma", "0.001", "--draws", "20", dir).
+		want(statusError, "count from 1")
 }

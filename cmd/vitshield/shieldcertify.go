@@ -9,6 +9,7 @@ import (
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/defence"
+	"github.com/vitshield/vitshield/internal/labels"
 	"github.com/vitshield/vitshield/internal/work"
 	"github.com/vitshield/vitshield/nn"
 )
@@ -20,6 +21,7 @@ type certified struct {
 	Abstained bool   `json:"abstained"`
 	// Right is absent without a true label.
 	Right *bool `json:"right,omitempty"`
+	truth int
 }
 
 const certifiedHeader = "RADIUS  LABEL                                 PATH"
@@ -58,6 +60,7 @@ units, alters the smoothed model's answer. It says nothing of the model's answer
 		}
 		info := model.Info()
 		kept := work.Folder(a.resume(work.InCache(append([]string{"certify"}, paths...)...)))
+		var pairs []labels.Pair
 		err = eachImage(cmd.Context(), a, paths, imageJob[certified]{
 			verb: "certifying", header: certifiedHeader,
 			walk: dataset.Options{Labels: true, Classes: info.Classes},
@@ -66,7 +69,7 @@ units, alters the smoothed model's answer. It says nothing of the model's answer
 				certificate, err := work.Do(kept, key, func() (defence.Certificate, error) {
 					return smoothing.Certify(t, model, img)
 				})
-				c := certified{Path: s.Path, Certificate: certificate, Abstained: certificate.Label == defence.Abstain}
+				c := certified{Path: s.Path, Certificate: certificate, truth: s.Label, Abstained: certificate.Label == defence.Abstain}
 				if !c.Abstained {
 					c.Name = info.ClassName(c.Label)
 				}
@@ -75,6 +78,13 @@ units, alters the smoothed model's answer. It says nothing of the model's answer
 				}
 				return c, err
 			},
+			finish: func(c *certified) error {
+				if c.Right != nil && !c.Abstained && len(pairs) < labels.Enough {
+					pairs = append(pairs, labels.Pair{Label: c.truth, Answer: c.Label})
+				}
+				return nil
+			},
+			stop: func() error { return labels.Renumbered(info, pairs) },
 		})
 		if err == nil {
 			kept.Remove()

@@ -63,6 +63,8 @@ type imageJob[R result] struct {
 	answer func(t *nn.Tape, s dataset.Sample, img image.Image) (R, error)
 	// finish, if set, sees each answer in input order, before it is printed.
 	finish func(r *R) error
+	// stop, if set, is asked after each line, and its error ends the whole job.
+	stop func() error
 }
 
 // eachImage decodes and answers images on every core, and prints the results in input order. An image that fails gets a line of
@@ -110,7 +112,10 @@ func eachImage[R result](ctx context.Context, a *app, paths []string, job imageJ
 			a.status = statusError
 		}
 		bar.clear()
-		if err := a.print(line); err != nil {
+		if err = a.print(line); err == nil && job.stop != nil {
+			err = job.stop()
+		}
+		if err != nil {
 			return err
 		}
 	}
