@@ -28,7 +28,7 @@ type WitnessOptions struct {
 
 // DefaultWitnessOptions returns the settings for Witness, but for Input, and for Epochs or Until.
 func DefaultWitnessOptions() WitnessOptions {
-	o := Options{FitOptions: nn.DefaultFitOptions(6e-5), Eps: 3.0 / 255, Steps: 2}
+	o := Options{FitOptions: nn.DefaultFitOptions(7e-5), Eps: 3.0 / 255, Steps: 2}
 	o.Epochs, o.Batch, o.Chunk, o.Adam.Decay = 0, 16, 8, 0.05
 	o.SaveEvery = time.Minute
 	return WitnessOptions{Options: o, Side: 160}
@@ -130,10 +130,13 @@ func (l *lesson) teach(ctx context.Context, images int, fit nn.FitOptions) (*vit
 	}
 	// The attack goes through the resize, as a real one must.
 	student, attacker := nn.OnInput(m, o.Input), nn.NewTape(ctx)
-	a := attack.PGD{Steps: o.Steps, RandomStart: true}
+	a := attack.PGD{RandomStart: true}
 	fit.Schedule = func(done float64) {
 		a.Eps = o.Eps * float32(min(1, 0.1+0.9*done/rampShare))
-		a.Step = a.Eps
+		a.Steps, a.Step = o.Steps, a.Eps
+		if done < rampShare { // while the budget is small, one long step does as well
+			a.Steps, a.Step = 1, 1.5*a.Eps
+		}
 	}
 	return m, nn.Fit(ctx, m.Params(), images, func(t *nn.Tape, items []int) nn.Tensor {
 		x, labels := glimpses(t, l.data.Train, items, o.Input)
