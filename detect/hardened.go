@@ -19,6 +19,9 @@ type Hardened struct {
 	Witness string `json:"witness"`
 	// Blocked, if set, lists the classes that must not get in. The witness then objects only to those.
 	Blocked []int `json:"blocked,omitempty"`
+	// Sure, if not zero, is a lead in the witness's logits for the model's label. From there on the learned score is
+	// skipped, and with it the model's second pass.
+	Sure float32 `json:"sure,omitempty"`
 	// Trained names the images that the witness learned from. They must not set a threshold.
 	Trained []string `json:"trained,omitempty"`
 }
@@ -38,6 +41,11 @@ func (h Hardened) Build(m Models) (Config, error) {
 	c, err := h.Learned.Build(Models{Classifier: m.Classifier})
 	if err != nil {
 		return Config{}, err
+	}
+	for i, d := range c.Detectors {
+		if h.Sure != 0 {
+			c.Detectors[i] = unlessSure{d, robust, h.Sure}
+		}
 	}
 	c.Detectors = slices.Insert(c.Detectors, 0, Detector(robust))
 	// The witness is what holds against an informed attacker, so it gets most of the false alarms.
@@ -133,6 +141,31 @@ func (r *Robust) Against(t *nn.Tape, logits nn.Tensor, class int) nn.Tensor {
 
 // Blocked returns the only classes that the witness objects to, or none if it vouches for every label.
 func (r *Robust) Blocked() []int { return slices.Clone(r.blocked) }
+
+// unlessSure asks a detector only about images whose label the witness isn't sure of.
+type unlessSure struct {
+	Detector
+	robust *Robust
+	lead   float32
+}
+
+func (u unlessSure) String() string {
+	return fmt.Sprintf("%v, unless the witness leads by %g", u.Detector, u.lead)
+}
+
+func (u unlessSure) Score(e *Evidence) nn.Tensor {
+	t, logits, own := e.Tape, u.robust.Recover(e), e.View(nil, 0).Logits
+	if t.Err() != nil {
+		return t.Zeros(1)
+	}
+	lead := attack.Lead(t, logits, nn.Argmax(own.Data))
+	if lead.Data[0] < u.lead {
+		return u.Detector.Score(e)
+	}
+	// This is far below any odds that flag, and still has a gradient.
+	const calm = -10
+	return t.Shift(t.Scale(lead, -1), calm)
+}
 
 func likeliest(logits []float32, classes []int) int {
 	return slices.MaxFunc(classes, func(a, b int) int { return cmp.Compare(logits[a], logits[b]) })

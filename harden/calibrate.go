@@ -10,6 +10,9 @@ import (
 // fitImages is enough for the learned score, which here needn't learn what a witness says.
 const fitImages = 150
 
+// sureLead is odds of 400 to 1, which a good witness gives nine clean images in ten.
+const sureLead = 6
+
 // fit returns the learned score of the default guard, as it is without a witness.
 func (j *job) fit(ctx context.Context) (l detect.Learned, err error) {
 	preset, err := detect.PresetByName("default")
@@ -34,6 +37,7 @@ func (j *job) fit(ctx context.Context) (l detect.Learned, err error) {
 
 // calibrate sets the thresholds on the held images.
 func (j *job) calibrate(ctx context.Context) (*detect.Bundle, error) {
+	j.method.Sure = sureLead
 	preset := detect.Preset{Name: "hardened", Method: &j.method}
 	o := j.calibrateOptions(len(j.data.Test))
 	o.Policy = j.Policy

@@ -89,6 +89,7 @@ func TestHarden(t *testing.T) {
 	t.Run("a sway's score is the guard's own", func(t *testing.T) { swayIsExact(t, guard) })
 	t.Run("the adaptive attack wins with a large budget only", func(t *testing.T) { adaptiveWins(t, guard) })
 	t.Run("another policy keeps the witness", func(t *testing.T) { keepsWitness(t, r, bundle, images) })
+	t.Run("a sure witness spares the second pass", func(t *testing.T) { sparesAPass(t, bundle) })
 	t.Run("it never runs without its witness", func(t *testing.T) {
 		for witness, want := range map[nn.Model]error{nil: detect.ErrNoWitness, r.Models.Classifier: detect.ErrMismatch} {
 			other := *bundle
@@ -121,6 +122,33 @@ func flagsAttacks(t *testing.T, guard *detect.Guard) {
 	}
 	if fooled < 6 || caught < fooled || recovered < fooled-2 {
 		t.Errorf("%d fooled the model, %d were flagged and %d recovered", fooled, caught, recovered)
+	}
+}
+
+// counted counts the images that a model is run on.
+type counted struct {
+	nn.Model
+	images int
+}
+
+func (c *counted) Forward(t *nn.Tape, x nn.Tensor, p nn.Probe) nn.Tensor {
+	c.images += x.Dim(0)
+	return c.Model.Forward(t, x, p)
+}
+
+func sparesAPass(t *testing.T, b *detect.Bundle) {
+	preset, _ := b.Calibration.Preset()
+	method, img := *preset.Method.(*detect.Hardened), imageOf(t, fresh(t, 1)[0])
+	for sure, want := range map[float32]int{0.01: 1, 1000: 2} {
+		model := &counted{Model: b.Models.Classifier}
+		method.Sure = sure
+		c, err := method.Build(detect.Models{Classifier: model, Witness: b.Models.Witness})
+		check(t, err)
+		tape := nn.NewTape(t.Context())
+		check(t, c.Score(c.Evidence(tape, tape.Input(img, model.Info().Preprocess)), make([]float32, 2)))
+		if model.images != want {
+			t.Errorf("sure from a lead of %g: %d passes, want %d", sure, model.images, want)
+		}
 	}
 }
 
