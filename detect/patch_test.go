@@ -167,11 +167,11 @@ func TestNoPatchTakesAViTBelowItsFloor(t *testing.T) {
 		cal := must(preset.Calibrate(t.Context(), m, stream(testmodel.Images(19, 1)), seeded))
 		g, tape := must(cal.Guard(m, detect.Options{FPR: 0.5})), nn.NewTape(t.Context())
 		changed := 0
-		for _, original := range testmodel.Images(40, 2) {
+		for _, original := range testmodel.Images(100, 2) {
 			img := must(m.Classifier.Info().Preprocess.Apply(original)).Round()
 			promise := must(g.Guarantee(t.Context(), img))
 			floor := must(g.Config().Floor(g.Config().Evidence(tape, tape.Input(img, m.Classifier.Info().Preprocess))))
-			if !promise.Holds {
+			if floor == 0 { // it promises nothing
 				continue
 			}
 			for i, place := range everyPlace(img, side) {
@@ -181,7 +181,7 @@ func TestNoPatchTakesAViTBelowItsFloor(t *testing.T) {
 					continue
 				}
 				changed++
-				if float32(v.Scores["masks"]) < floor || v.Passed() {
+				if float32(v.Scores["masks"]) < floor || promise.Holds && v.Passed() {
 					t.Fatalf("%v, at %v: %+v, under a floor of %g", precision, place, v, floor)
 				}
 			}
