@@ -23,9 +23,9 @@ type check struct {
 	inspect  inspector
 	// Every frame meets the same draws. With fresh ones, each frame of an honest animation would be a new chance of a false alarm.
 	draws nn.Seed
-	// With a memory, sketch is the present frame's, and known means that a near copy of it was refused.
-	sketch sketch
-	known  bool
+	// With a memory, these describe the present frame. It is known if the memory holds a near copy.
+	sketch          sketch
+	known, doubtful bool
 
 	search search
 	worst  Verdict

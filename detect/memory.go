@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	// memorySize is the number of refused images that a memory holds.
+	// memorySize is the number of images that a memory holds.
 	memorySize = 4096
 	// doubtFactor times the rate of false alarms is the p-value up to which a near copy is doubtful.
 	doubtFactor = 10
 )
 
-// WithMemory returns the guard with an empty memory of the images that it refuses, for a service that strangers can query.
+// WithMemory returns the guard with an empty memory of the images that it refuses or doubts, for a public service.
 // A near copy of such an image always meets the same draws, so sending it again gains nothing. It is also flagged if it is
 // doubtful: among the most suspicious clean images, at ten times the rate of false alarms, and with another recovered label.
 // What was sent before makes no other image likelier to be refused.
@@ -36,38 +36,39 @@ func (c *check) scoreWithMemory(e *Evidence) (Verdict, error) {
 	c.sketch = sketchOf(e.Input)
 	var draws nn.Seed
 	draws, c.known = c.memory.recall(&c.sketch)
-	if !c.known {
-		return c.score(e)
+	if c.known {
+		e.Tape.Seed(draws)
 	}
-	e.Tape.Seed(draws)
 	v, err := c.score(e)
-	if err == nil && !v.Flagged {
-		err = c.doubt(e, &v)
+	if err != nil {
+		return v, err
+	}
+	c.doubtful, err = c.doubts(e, v)
+	if c.doubtful && c.known {
+		v.add(ReasonRepeat)
 	}
 	return v, err
 }
 
-// remember adds the frame that was last scored to any memory, if it was refused and is new.
+// doubts reports whether an image that the detectors let pass is doubtful.
+func (c *check) doubts(e *Evidence, v Verdict) (bool, error) {
+	if v.Flagged || v.PValue > doubtFactor*c.fpr+roundOff || c.config.Recovery == nil {
+		return false, nil
+	}
+	recovered, err := c.config.Recover(e)
+	return recovered.Label != v.Label, err
+}
+
+// remember adds the frame that was last scored to any memory, if it is new, and was refused or doubtful. A search along the
+// model's boundary may never be refused.
 func (c *check) remember(v Verdict) {
-	if c.memory != nil && !c.known && !v.Passed() {
+	if c.memory != nil && !c.known && (c.doubtful || !v.Passed()) {
 		// With the very draws that flagged it, an attacker could try until he had planted unlucky ones for another's image.
 		c.memory.add(&c.sketch, sha256.Sum256(c.draws[:]))
 	}
 }
 
-// doubt flags a near copy of a refused image if it is doubtful.
-func (c *check) doubt(e *Evidence, v *Verdict) error {
-	if v.PValue > doubtFactor*c.fpr+roundOff || c.config.Recovery == nil {
-		return nil
-	}
-	recovered, err := c.config.Recover(e)
-	if err == nil && recovered.Label != v.Label {
-		v.add(ReasonRepeat)
-	}
-	return err
-}
-
-// A memory holds the sketches of the latest refused images, each with the draws for its near copies.
+// A memory holds the sketches of the latest refused or doubtful images, each with the draws for its near copies.
 type memory struct {
 	mu      sync.RWMutex
 	entries []memoryEntry

@@ -138,3 +138,11 @@ func TestAMemoryHoldsBlockedImagesToo(t *testing.T) {
 		t.Errorf("first %+v, and then %+v", first, second)
 	}
 }
+
+func TestADoubtfulImagePassesOnlyOnce(t *testing.T) {
+	g, doubtful := diceGuard(t).WithMemory(), loaded(1, 0.895, 0, 1)
+	first, second := must(g.Check(t.Context(), doubtful)), must(g.Check(t.Context(), doubtful))
+	if !first.Passed() || second.Reason != detect.ReasonRepeat {
+		t.Errorf("first %+v, and then %+v", first, second)
+	}
+}
