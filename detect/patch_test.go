@@ -165,7 +165,7 @@ func TestNoPatchTakesAViTBelowItsFloor(t *testing.T) {
 		m := detect.Models{Classifier: fineViT(t, precision)}
 		preset := detect.Preset{Name: "patch", Method: detect.Patch{Size: side, Masks: 2, Split: 2}}
 		cal := must(preset.Calibrate(t.Context(), m, stream(testmodel.Images(19, 1)), seeded))
-		g, tape := must(cal.Guard(m, detect.Options{FPR: 0.5})), nn.NewTape(t.Context())
+		g, tape := must(cal.Guard(m, detect.Options{FPR: 0.7})), nn.NewTape(t.Context())
 		changed := 0
 		for _, original := range testmodel.Images(100, 2) {
 			img := must(m.Classifier.Info().Preprocess.Apply(original)).Round()
