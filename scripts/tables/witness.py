@@ -40,7 +40,7 @@ class Witness(torch.nn.Module):
 
 
 def lead(logits: torch.Tensor, label: int) -> float:
-    return float(logits[0, label] - logits[0, torch.arange(logits.shape[1]) != label].max())
+    return float((logits[0, label] - logits[0, torch.arange(logits.shape[1]) != label].max()).detach())
 
 
 def main(bundle: Path, measured: Path, count: int) -> None:
