@@ -39,9 +39,11 @@ func (j *job) fit(ctx context.Context) (l detect.Learned, err error) {
 func (j *job) calibrate(ctx context.Context) (*detect.Bundle, error) {
 	j.method.Sure = sureLead
 	preset := detect.Preset{Name: "hardened", Method: &j.method}
-	o := j.calibrateOptions(len(j.data.Test))
+	// A flag on a blocked picture that the model misses is no false alarm, and would raise the threshold for nothing.
+	held := j.allowed(j.data.Test)
+	o := j.calibrateOptions(len(held))
 	o.Policy = j.Policy
-	calibration, err := preset.Calibrate(ctx, j.Models, opened(j.data.Test), o)
+	calibration, err := preset.Calibrate(ctx, j.Models, opened(held), o)
 	return &detect.Bundle{Models: j.Models, Calibration: calibration, FPR: j.FPR}, err
 }
 

@@ -52,10 +52,9 @@ func checkClasses(d train.Data, info nn.Info) error {
 // checkHeld refuses held images that can't support the rate. Those of blocked classes won't count towards it, and
 // where they have no labels, their share is taken to be that of the training images.
 func (j *job) checkHeld() error {
-	isBlocked := func(s dataset.Sample) bool { return slices.Contains(j.method.Blocked, s.Label) }
-	held := len(slices.DeleteFunc(slices.Clone(j.data.Test), isBlocked))
+	held := len(j.allowed(j.data.Test))
 	if trained := len(j.data.Train); held == len(j.data.Test) && trained > 0 {
-		held = held * len(slices.DeleteFunc(slices.Clone(j.data.Train), isBlocked)) / trained
+		held = held * len(j.allowed(j.data.Train)) / trained
 	}
 	fpr := cmp.Or(j.FPR, detect.DefaultFPR)
 	if need := detect.MinImages(fpr); held < need {
@@ -63,6 +62,11 @@ func (j *job) checkHeld() error {
 			"Add images, hold out more of them, or choose a higher rate", ErrTooFew, 100*fpr, need, held)
 	}
 	return nil
+}
+
+// allowed leaves out the images whose label is a blocked class.
+func (j *job) allowed(samples []dataset.Sample) []dataset.Sample {
+	return slices.DeleteFunc(slices.Clone(samples), func(s dataset.Sample) bool { return slices.Contains(j.method.Blocked, s.Label) })
 }
 
 // name is what a bundle remembers of an image.
