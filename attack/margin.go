@@ -19,6 +19,11 @@ func Rival(logits []float32, label int) int {
 	return best
 }
 
+// Likeliest returns the one of some classes that has the largest logit.
+func Likeliest(logits []float32, classes []int) int {
+	return slices.MaxFunc(classes, func(a, b int) int { return cmp.Compare(logits[a], logits[b]) })
+}
+
 // gapBetween returns how far one image's logit for class a is above that for class b, shape [1].
 func gapBetween(t *nn.Tape, logits nn.Tensor, a, b int) nn.Tensor {
 	return t.Sub(t.Index(logits, 1, a), t.Index(logits, 1, b))

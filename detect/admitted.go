@@ -37,6 +37,11 @@ func (s *Screen) unlessBlocked(measure func(*Evidence) ([]float32, error)) func(
 	}
 }
 
+// unseen drops the rows of the images that a fit has learned from, since those must not set a threshold.
+func unseen(rows []survey.Row, seen []string) []survey.Row {
+	return slices.DeleteFunc(rows, func(row survey.Row) bool { return slices.Contains(seen, row.Name) })
+}
+
 // admitted returns the rows that set the threshold, or an error if they are too few for the rate.
 func (o CalibrateOptions) admitted(rows []survey.Row, isBlocked func(survey.Row) bool) ([]survey.Row, error) {
 	kept := slices.DeleteFunc(slices.Clone(rows), isBlocked)

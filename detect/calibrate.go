@@ -5,7 +5,6 @@ import (
 	"image"
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/vitshield/vitshield/internal/survey"
 	"github.com/vitshield/vitshield/internal/work"
@@ -56,7 +55,7 @@ func calibrate(ctx context.Context, c Config, clean iter.Seq2[image.Image, error
 	if err != nil {
 		return nil, err
 	}
-	rows = slices.DeleteFunc(rows, func(row survey.Row) bool { return slices.Contains(seen, row.Name) })
+	rows = unseen(rows, seen)
 	rows, err = o.admitted(rows, func(row survey.Row) bool { return row.Values == nil })
 	if err != nil {
 		return nil, err

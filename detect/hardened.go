@@ -1,7 +1,6 @@
 package detect
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -125,7 +124,7 @@ func (r *Robust) Recover(e *Evidence) nn.Tensor { return r.witness.read(e) }
 // the witness's best other class leads that label or, if classes are blocked, how far the best of those leads the rest.
 func (r *Robust) Objection(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor {
 	if len(r.blocked) > 0 {
-		label = likeliest(logits.Data, r.allowed)
+		label = attack.Likeliest(logits.Data, r.allowed)
 	}
 	return r.Against(t, logits, label)
 }
@@ -134,7 +133,7 @@ func (r *Robust) Objection(t *nn.Tape, logits nn.Tensor, label int) nn.Tensor {
 func (r *Robust) Against(t *nn.Tape, logits nn.Tensor, class int) nn.Tensor {
 	rival := attack.Rival(logits.Data, class)
 	if len(r.blocked) > 0 {
-		rival = likeliest(logits.Data, r.blocked)
+		rival = attack.Likeliest(logits.Data, r.blocked)
 	}
 	return t.Sub(t.Index(logits, 1, rival), t.Index(logits, 1, class))
 }
@@ -165,8 +164,4 @@ func (u unlessSure) Score(e *Evidence) nn.Tensor {
 	// This is far below any odds that flag, and still has a gradient.
 	const calm = -10
 	return t.Shift(t.Scale(lead, -1), calm)
-}
-
-func likeliest(logits []float32, classes []int) int {
-	return slices.MaxFunc(classes, func(a, b int) int { return cmp.Compare(logits[a], logits[b]) })
 }

@@ -96,8 +96,7 @@ func (p Preset) study(ctx context.Context, m Models, clean iter.Seq2[image.Image
 	if s.measured, err = plan.Study(ctx, asShown(clean)); err != nil {
 		return nil, err
 	}
-	seen := p.FittedOn()
-	s.measured.Held = slices.DeleteFunc(s.measured.Held, func(row survey.Row) bool { return slices.Contains(seen, row.Name) })
+	s.measured.Held = unseen(s.measured.Held, p.FittedOn())
 	return s, s.prepareWitness(ctx)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/internal/batch"
 )
 
 // fitImages is enough for the learned score, which here needn't learn what a witness says.
@@ -24,7 +25,7 @@ func (j *job) fit(ctx context.Context) (l detect.Learned, err error) {
 		preset, err = preset.WithFitOf(j.FitOf, alone)
 	} else {
 		some := j.data.Train[:min(fitImages, len(j.data.Train))]
-		preset, err = preset.FitOn(ctx, alone, opened(some), j.calibrateOptions(len(some)))
+		preset, err = preset.FitOn(ctx, alone, batch.Opened(some), j.calibrateOptions(len(some)))
 	}
 	if err != nil {
 		return l, err
@@ -43,7 +44,7 @@ func (j *job) calibrate(ctx context.Context) (*detect.Bundle, error) {
 	held := j.allowed(j.data.Test)
 	o := j.calibrateOptions(len(held))
 	o.Policy = j.Policy
-	calibration, err := preset.Calibrate(ctx, j.Models, opened(held), o)
+	calibration, err := preset.Calibrate(ctx, j.Models, batch.Opened(held), o)
 	return &detect.Bundle{Models: j.Models, Calibration: calibration, FPR: j.FPR}, err
 }
 

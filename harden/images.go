@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"image"
-	"iter"
 	"slices"
 	"strings"
 
@@ -79,14 +77,4 @@ func (j *job) unseen() []dataset.Sample {
 		trained[name] = true
 	}
 	return slices.DeleteFunc(slices.Concat(j.data.Test, j.data.Train), func(s dataset.Sample) bool { return trained[j.name(s)] })
-}
-
-func opened(samples []dataset.Sample) iter.Seq2[image.Image, error] {
-	return func(yield func(image.Image, error) bool) {
-		for _, s := range samples {
-			if !yield(s.Open()) {
-				return
-			}
-		}
-	}
 }

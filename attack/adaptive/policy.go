@@ -1,7 +1,6 @@
 package adaptive
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -56,7 +55,7 @@ func (g *guide) object(o *objection, logits nn.Tensor, at float64) (added bool) 
 		return false
 	}
 	o.near, o.blocked = true, o.blocked || p >= at
-	worst := slices.MaxFunc(screen.Labels(), func(a, b int) int { return cmp.Compare(logits.Data[a], logits.Data[b]) })
+	worst := attack.Likeliest(logits.Data, screen.Labels())
 	o.loss = t.Add(o.loss, t.Index(logits, 1, worst))
 	if !g.Guard.Config().Model.Info().MultiLabel { // only a softmax lets another class take its share
 		o.loss = t.Sub(o.loss, t.Index(logits, 1, g.target))

@@ -84,7 +84,7 @@ func (s Sway) improve(t *nn.Tape, best *Swayed, img image.Image, label, target, 
 		}
 		return advice, t.Err()
 	}
-	result, err := attack.Run(t, attack.Guided{
+	result, err := attack.Make(t, attack.Guided{
 		Eps: s.Eps, Step: s.Eps, Steps: steps, Momentum: momentum, Runs: 1, Restarts: restarts,
 		Guide: func(*nn.Tape, int) func(attack.Iterate) (attack.Advice, error) { return advise },
 	}, robust.Model, img, label, attack.AtFile)

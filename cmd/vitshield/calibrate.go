@@ -11,6 +11,7 @@ import (
 	"github.com/vitshield/vitshield"
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/detect"
+	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/internal/outfile"
 	"github.com/vitshield/vitshield/internal/preflight"
 	"github.com/vitshield/vitshield/internal/work"
@@ -89,7 +90,7 @@ func (a *app) calibrate(ctx context.Context, c vitshield.Calibrator, paths []str
 	}
 	kept := work.Beside(out)
 	c.Images, c.Progress, c.Work = len(images), a.stages(), string(kept)
-	calibration, err := c.Calibrate(ctx, decoded(images))
+	calibration, err := c.Calibrate(ctx, batch.Opened(images))
 	if err != nil {
 		return err
 	}

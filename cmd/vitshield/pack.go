@@ -55,7 +55,7 @@ Given clean images, it prints how often the packed model's label is that of f32.
 		report := packed{Out: *out, Precision: bundle.Models.Classifier.Info().Precision}
 		if len(paths) > 0 {
 			step := batch.Counter(a.stages(), "comparing with f32", len(clean))
-			agree, images, err := vitshield.AgreeWithF32(cmd.Context(), a.options, bundle, decoded(clean), step)
+			agree, images, err := vitshield.AgreeWithF32(cmd.Context(), a.options, bundle, batch.Opened(clean), step)
 			if err != nil {
 				return err
 			}

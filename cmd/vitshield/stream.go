@@ -10,7 +10,6 @@ import (
 	"github.com/vitshield/vitshield/dataset"
 	"github.com/vitshield/vitshield/internal/batch"
 	"github.com/vitshield/vitshield/internal/par"
-	"github.com/vitshield/vitshield/internal/preflight"
 	"github.com/vitshield/vitshield/nn"
 )
 
@@ -128,15 +127,4 @@ func (a *app) seeded(t *nn.Tape, name string) *nn.Tape {
 		t.Seed(*seed)
 	}
 	return t
-}
-
-// decoded yields the samples' images.
-func decoded(samples []preflight.Image) iter.Seq2[image.Image, error] {
-	return func(yield func(image.Image, error) bool) {
-		for _, s := range samples {
-			if !yield(s.Open()) {
-				return
-			}
-		}
-	}
 }

@@ -4,6 +4,7 @@ package batch
 import (
 	"cmp"
 	"context"
+	"image"
 	"iter"
 	"runtime"
 
@@ -75,6 +76,17 @@ func Of[T any](items []T) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		for _, item := range items {
 			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Opened yields the samples' images, and decodes each only when it is asked for.
+func Opened[S interface{ Open() (image.Image, error) }](samples []S) iter.Seq2[image.Image, error] {
+	return func(yield func(image.Image, error) bool) {
+		for _, s := range samples {
+			if !yield(s.Open()) {
 				return
 			}
 		}
