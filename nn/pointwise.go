@@ -13,15 +13,6 @@ var (
 		func(x, a, _ float32) float32 { return x + a },
 		func(_, _, _ float32) float32 { return 1 },
 	}
-	clamp = &scalarFunction{
-		func(x, lo, hi float32) float32 { return min(max(x, lo), hi) },
-		func(y, lo, hi float32) float32 {
-			if y > lo && y < hi {
-				return 1
-			}
-			return 0
-		},
-	}
 	logarithm = &scalarFunction{
 		func(x, _, _ float32) float32 { return float32(math.Log(float64(x))) },
 		func(y, _, _ float32) float32 { return float32(math.Exp(-float64(y))) },
@@ -43,9 +34,6 @@ var (
 
 // Shift returns x plus a number.
 func (t *Tape) Shift(x Tensor, by float32) Tensor { return t.pointwise(x, shift, by, 0) }
-
-// Clamp limits x to [lo, hi].
-func (t *Tape) Clamp(x Tensor, lo, hi float32) Tensor { return t.pointwise(x, clamp, lo, hi) }
 
 // Log returns the natural logarithm.
 func (t *Tape) Log(x Tensor) Tensor { return t.pointwise(x, logarithm, 0, 0) }

@@ -69,20 +69,50 @@ func (o *resampleOp) backward(t *Tape, grad []float32) {
 func (o *resampleOp) sweep(_ *worker, lo, hi int) {
 	for outer := lo; outer < hi; outer++ {
 		for i, start := range o.taps.Start {
+			weights := o.taps.Weights[i*o.taps.Stride:][:o.taps.Count[i]]
 			out := o.out[(outer*len(o.taps.Start)+i)*o.inner:][:o.inner]
-			for j, weight := range o.taps.Weights[i*o.taps.Stride:][:o.taps.Count[i]] {
-				dst, src := out, o.in[(outer*o.n+start+j)*o.inner:][:o.inner]
-				if o.reverse {
-					dst, src = src, dst
-				}
-				if o.inner == 3 { // one pixel is too short for a kernel call
-					dst[0] += float32(weight * src[0]) // rounded twice on arm64 too
-					dst[1] += float32(weight * src[1])
-					dst[2] += float32(weight * src[2])
-				} else {
-					kernel.Axpy(dst, src, weight)
-				}
+			in := o.in[(outer*o.n+start)*o.inner:][:len(weights)*o.inner]
+			switch {
+			case o.inner != 3:
+				o.mixRows(out, in, weights)
+			case o.reverse:
+				spreadPixel(in, (*[3]float32)(out), weights)
+			default:
+				gatherPixel((*[3]float32)(out), in, weights)
 			}
 		}
+	}
+}
+
+func (o *resampleOp) mixRows(out, in, weights []float32) {
+	for j, weight := range weights {
+		if row := in[j*o.inner:][:o.inner]; o.reverse {
+			kernel.Axpy(row, out, weight)
+		} else {
+			kernel.Axpy(out, row, weight)
+		}
+	}
+}
+
+// gatherPixel serves where a row is one pixel, which is too short for a kernel call.
+func gatherPixel(out *[3]float32, in, weights []float32) {
+	var r, g, b float32
+	for j, weight := range weights {
+		pixel := (*[3]float32)(in[3*j:])
+		r += float32(weight * pixel[0]) // rounded twice on arm64 too
+		g += float32(weight * pixel[1])
+		b += float32(weight * pixel[2])
+	}
+	out[0], out[1], out[2] = r, g, b
+}
+
+// spreadPixel is the gradient of gatherPixel.
+func spreadPixel(in []float32, out *[3]float32, weights []float32) {
+	r, g, b := out[0], out[1], out[2]
+	for j, weight := range weights {
+		pixel := (*[3]float32)(in[3*j:])
+		pixel[0] += float32(weight * r)
+		pixel[1] += float32(weight * g)
+		pixel[2] += float32(weight * b)
 	}
 }

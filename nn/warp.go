@@ -21,23 +21,42 @@ func (t *Tape) Warp(x Tensor, a Affine) Tensor {
 
 func (o *warpOp) rows(_ *worker, lo, hi int) {
 	height, width := o.x.Dim(1), o.x.Dim(2)
-	var across, down cubicTaps
+	var across, down [warpRun]cubicTaps
 	for row := lo; row < hi; row++ {
 		src, dst := o.x.Item(row/height), o.y.Data[row*width*3:]
-		for col := range width {
-			o.locate(&across, &down, col, row%height, width, height)
-			var r, g, b float32
-			for i, y := range &down.index {
-				line, w := src[y*width*3:], &across.weight
-				p0, p1 := (*[3]float32)(line[across.index[0]*3:]), (*[3]float32)(line[across.index[1]*3:])
-				p2, p3 := (*[3]float32)(line[across.index[2]*3:]), (*[3]float32)(line[across.index[3]*3:])
-				r += float32(down.weight[i] * blend(w, p0[0], p1[0], p2[0], p3[0]))
-				g += float32(down.weight[i] * blend(w, p0[1], p1[1], p2[1], p3[1]))
-				b += float32(down.weight[i] * blend(w, p0[2], p1[2], p2[2], p3[2]))
+		for first := 0; first < width; first += warpRun {
+			run := min(warpRun, width-first)
+			for i := range run {
+				o.locate(&across[i], &down[i], first+i, row%height, width, height)
 			}
-			dst[col*3], dst[col*3+1], dst[col*3+2] = r, g, b
+			for i := range run {
+				interpolate((*[3]float32)(dst[(first+i)*3:]), src, width, &across[i], &down[i])
+			}
 		}
 	}
+}
+
+// warpRun is how many pixels are located before any is read. The CPU then overlaps their long chains of arithmetic.
+const warpRun = 16
+
+func interpolate(dst *[3]float32, src []float32, width int, across, down *cubicTaps) {
+	var r, g, b float32
+	var reflected [12]float32
+	w, inside := &across.weight, across.index[3]-across.index[0] == 3
+	for i, y := range &down.index {
+		line, p := src[y*width*3:], &reflected
+		if inside {
+			p = (*[12]float32)(line[across.index[0]*3:])
+		} else {
+			for j, x := range &across.index {
+				copy(p[3*j:], line[x*3:][:3])
+			}
+		}
+		r += float32(down.weight[i] * blend(w, p[0], p[3], p[6], p[9]))
+		g += float32(down.weight[i] * blend(w, p[1], p[4], p[7], p[10]))
+		b += float32(down.weight[i] * blend(w, p[2], p[5], p[8], p[11]))
+	}
+	dst[0], dst[1], dst[2] = r, g, b
 }
 
 // blend converts each product, as the rest of the forward pass does, so that arm64 doesn't fuse it with a sum and round
@@ -81,13 +100,14 @@ func (c *cubicTaps) at(position float64, n int) {
 	f := float32(position - floor)
 	g := 1 - f
 	near := func(x float32) float32 { return float32((float32((a+2)*x)-(a+3))*x*x) + 1 }
-	c.weight = [4]float32{a * f * g * g, near(f), near(g), a * g * f * f}
+	c.weight[0], c.weight[1], c.weight[2], c.weight[3] = a*f*g*g, near(f), near(g), a*g*f*f
+	first := int(floor) - 1
+	if first >= 0 && first+3 < n {
+		c.index[0], c.index[1], c.index[2], c.index[3] = first, first+1, first+2, first+3
+		return
+	}
 	for i := range c.index {
-		index := int(floor) - 1 + i
-		if index < 0 || index >= n {
-			index = (index%(2*n) + 2*n) % (2 * n)
-			index = min(index, 2*n-1-index)
-		}
-		c.index[i] = index
+		index := ((first+i)%(2*n) + 2*n) % (2 * n)
+		c.index[i] = min(index, 2*n-1-index)
 	}
 }
