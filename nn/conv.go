@@ -12,7 +12,7 @@ func (t *Tape) ConvAdd(x Tensor, l Linear, stride int, residual Tensor) Tensor {
 	mustFit(w.rank == 4 && w.dims[1] == w.dims[2] && w.dims[3] == x.Dim(-1), "Conv", x.shape, w)
 	o := unfoldOp{windows: windowsOf(x, w.dims[1], stride), image: x.Data}
 	tracked := x.Tracked() || residual.Tracked() || t.param(l.Weight).Tracked() || t.param(l.Bias).Tracked()
-	if !tracked && suitsWinograd(o.windows, l) {
+	if !tracked && t.suitsWinograd(o.windows, l) {
 		return t.winograd(x, l, residual)
 	}
 	if !tracked && !o.trivial() && goesByRows(x.Dim(0)*o.down*o.across, w.size()) {

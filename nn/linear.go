@@ -56,7 +56,7 @@ func (t *Tape) LinearAdd(x Tensor, l Linear, residual Tensor) Tensor {
 // product describes the layer's work, less its input.
 func (l Linear) product(t *Tape, y, residual Tensor) matmul {
 	m := matmul{
-		Product:    kernel.Product{W: &l.Weight.packed, Bias: t.param(l.Bias).Data, C: y.matrix()},
+		Product:    kernel.Product{W: t.forwardWeights(l.Weight), Bias: t.param(l.Bias).Data, C: y.matrix()},
 		activation: activations[l.Activation].rows, activated: y.matrix(),
 	}
 	if residual.Data != nil {
@@ -84,7 +84,7 @@ func (o *linearOp) backward(t *Tape, grad []float32) {
 	}
 	g, in := matrixOf(grad, o.param.rows()), o.param.cols()
 	if dx := t.gradientFor(o.x); dx != nil {
-		t.multiply(matmul{Product: kernel.Product{W: o.param.transposed(), C: matrixOf(dx, in)}}, g)
+		t.multiply(matmul{Product: kernel.Product{W: t.backwardWeights(o.param), C: matrixOf(dx, in)}}, g)
 	}
 	if dw := t.gradientFor(o.weight); dw != nil {
 		t.multiplyTransposed(matrixOf(dw, in), g, o.x.matrix(), floatPrecision(o.param.packed.Precision()))

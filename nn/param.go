@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/vitshield/vitshield/internal/kernel"
-	"github.com/vitshield/vitshield/internal/par"
 )
 
 // A Param is one named tensor of weights, declared in and loaded by a Params.
@@ -16,8 +15,8 @@ type Param struct {
 	data   []float32     // nil for a matrix that is not trainable
 	packed kernel.Packed // matrices only
 
-	back     kernel.Packed // the transpose, packed on the first gradient
-	backOnce sync.Once
+	back             repacking // the transpose, for gradients
+	draft, draftBack repacking // see Tape.SetDraft
 
 	tiled     *[tileValues]kernel.Packed // for Winograd's convolution, packed on its first use
 	tiledOnce sync.Once
@@ -66,42 +65,6 @@ func (p *Param) unpack(w *worker, row int) kernel.Matrix {
 	panel := w.matrix(0, min(kernel.Panel, p.rows()-row), p.cols())
 	p.packed.Rows(row, panel, &w.scratch)
 	return panel
-}
-
-// transposed returns the weights packed for the backward pass.
-func (p *Param) transposed() *kernel.Packed {
-	p.backOnce.Do(func() {
-		values := matrixOf(p.data, p.cols())
-		if p.data == nil {
-			unpacked := unpackedWeights.Get().(*worker)
-			defer unpackedWeights.Put(unpacked)
-			values = unpacked.matrix(0, p.rows(), p.cols())
-			eachPanel(p.rows(), func(s *kernel.Scratch, lo, hi int) { p.packed.Rows(lo, rowsOf(values, lo, hi), s) })
-		}
-		p.back.ResetWeights(floatPrecision(p.packed.Precision()), p.cols(), p.rows())
-		eachPanel(p.cols(), func(s *kernel.Scratch, lo, hi int) {
-			p.back.SetColumns(lo, values.Slice(0, p.rows(), lo, hi), s)
-		})
-	})
-	return &p.back
-}
-
-// forgetTransposed has the next gradient pack the weights again, after they have changed.
-func (p *Param) forgetTransposed() { p.backOnce = sync.Once{} }
-
-// Packing is rare, so its working memory may go at the next collection.
-var (
-	unpackedWeights = sync.Pool{New: func() any { return new(worker) }}
-	packingScratch  = sync.Pool{New: func() any { return new(kernel.Scratch) }}
-)
-
-// eachPanel packs or unpacks in parallel. It belongs to no tape, so that one caller's cancellation can't leave shared weights half done.
-func eachPanel(n int, body func(s *kernel.Scratch, lo, hi int)) {
-	par.For(ceilDiv(n, kernel.Panel), func(i int) {
-		s := packingScratch.Get().(*kernel.Scratch)
-		defer packingScratch.Put(s)
-		body(s, i*kernel.Panel, min(n, (i+1)*kernel.Panel))
-	})
 }
 
 // Param returns a parameter that is not a Linear's weight as a tensor, tracked if it is being trained. Don't write into it.

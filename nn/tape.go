@@ -15,6 +15,7 @@ type Tape struct {
 	ctx    context.Context
 	err    error
 	random randomness
+	draft  bool
 
 	arena arena
 	shelf shelf
@@ -44,7 +45,7 @@ func (t *Tape) Reset(ctx context.Context) {
 	t.Rewind(Mark{})
 	t.arena.dropIdle()
 	t.ctx, t.err, t.random.seeded = ctx, nil, false
-	t.sharedRegions = 0
+	t.sharedRegions, t.draft = 0, false
 	t.SetThreads(t.team.Limit)
 }
 

@@ -12,8 +12,8 @@ const (
 
 // suitsWinograd leaves out rounded weights, whose errors the transforms would magnify, and the layers where the
 // transforms or the larger weights cost more than the products save.
-func suitsWinograd(w windows, l Linear) bool {
-	fixed := l.Weight.data == nil && l.Weight.packed.Precision() == kernel.F32 && l.Mask == nil
+func (t *Tape) suitsWinograd(w windows, l Linear) bool {
+	fixed := l.Weight.data == nil && t.forwardWeights(l.Weight).Precision() == kernel.F32 && l.Mask == nil
 	return fixed && w.size == 3 && w.stride == 1 && w.channels >= 128 && min(w.height, w.width) >= 12
 }
 

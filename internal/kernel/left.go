@@ -10,9 +10,10 @@ type Left struct {
 	words      Matrix // what the kernels read: source itself, or a view of storage
 	storage    []float32
 
-	scales  []float32 // for each row, in int8 and paired
-	offsets Matrix    // for each row: in int8 the int32 that stands for 0, and in paired the extra terms of each block
-	columns Matrix    // the bytes of words, transposed, where the weights have spills
+	scales  []float32      // for each row, in int8 and paired
+	offsets Matrix         // for each row: in int8 the int32 that stands for 0, and in paired the extra terms of each block
+	columns Matrix         // the bytes of words, transposed, where the weights have spills
+	spills  *spillRoutines // the weights' own
 }
 
 // cachedValues is how many a quantizer takes at once: it reads them twice, and they stay in the first-level cache.
@@ -26,7 +27,7 @@ func (l *Left) Reset(w *Packed, a Matrix) {
 		panic("kernel: the rows of a left operand overlap")
 	}
 	l.source, l.transposed = a, false
-	l.allocate(w.prec, a.Rows, a.Cols)
+	l.allocate(w, a.Rows, a.Cols)
 }
 
 // ResetTransposed is Reset for an operand that is given transposed. w is in F32 or BF16, and comes from [Packed.Reset].
@@ -36,11 +37,12 @@ func (l *Left) ResetTransposed(w *Packed, at Matrix) {
 		panic("kernel: a scaled operand is given by rows")
 	}
 	l.source, l.transposed = at, true
-	l.allocate(w.prec, at.Cols, at.Rows)
+	l.allocate(w, at.Cols, at.Rows)
 }
 
-func (l *Left) allocate(prec Precision, m, k int) {
-	l.prec, l.m, l.k, l.words = prec, m, k, l.source
+func (l *Left) allocate(w *Packed, m, k int) {
+	prec := w.prec
+	l.prec, l.m, l.k, l.words, l.spills = prec, m, k, l.source, w.spilling()
 	if !l.NeedsConvert() {
 		return
 	}
@@ -52,7 +54,7 @@ func (l *Left) allocate(prec Precision, m, k int) {
 		l.scales = resize(l.scales, m)
 		l.offsets = matrixIn(&l.offsets.Data, ceilDiv(words, blockWords), m)
 	}
-	if active.multiplier(prec).spills != nil {
+	if l.spills != nil {
 		// A block of rows is rounded up to tiles, and then to spillRows.
 		l.columns = matrixIn(&l.columns.Data, words*wordBytes, roundUp(m+TileRows+spillRows, spillRows)/wordBytes)
 	}
@@ -116,8 +118,8 @@ func (l *Left) quantizeRows(dst, src Matrix, first int, s *Scratch) {
 		bytes, at := view[int8](dst.Data[row*dst.Stride:]), first+row
 		s.quantizer.activations(bytes, wordBytes*dst.Stride, rows, l.scales[at:], zeros[at:], mult.unsigned)
 	}
-	if mult.spills != nil {
-		l.setColumns(mult.spills, first, dst, s)
+	if l.spills != nil {
+		l.setColumns(l.spills, first, dst, s)
 	}
 }
 

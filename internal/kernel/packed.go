@@ -15,8 +15,9 @@ const blockWords = 768
 // (inputs), like the weight of a PyTorch Linear. The zero value is ready for
 // Reset. Once filled, it is safe for concurrent use.
 type Packed struct {
-	prec Precision
-	n, k int
+	prec   Precision
+	n, k   int
+	coarse bool // see ResetCoarse
 
 	// words is laid out as [strip][word of k][output in the strip], which is
 	// the order in which the kernels read it.
@@ -34,7 +35,7 @@ func (p *Packed) Reset(prec Precision, n, k int) {
 	if n < 0 || k < 1 {
 		panic("kernel: packed matrix without inputs")
 	}
-	p.prec, p.n, p.k = prec, n, k
+	p.prec, p.n, p.k, p.coarse = prec, n, k, false
 	padded := roundUp(n, Panel)
 	p.words = resize(p.words, padded*prec.words(k))
 	if prec.scaled() {
@@ -53,6 +54,12 @@ func (p *Packed) ResetWeights(prec Precision, n, k int) {
 		prec = paired
 	}
 	p.Reset(prec, n, k)
+}
+
+// ResetCoarse is Reset for Int8 weights that give up about half a bit, so that none of them spills.
+func (p *Packed) ResetCoarse(n, k int) {
+	p.Reset(Int8, n, k)
+	p.coarse = true
 }
 
 // Precision returns the precision given to Reset.
@@ -128,7 +135,11 @@ func (p *Packed) quantizeRows(first int, words, rows Matrix, s *Scratch) {
 	for i := range rows.Rows {
 		row := words.Row(i)
 		row[len(row)-1] = 0 // padding must add nothing to a sum
-		s.quantizer.weights(view[int8](row), 0, vector(rows.Row(i)), p.scales[first+i:])
+		var reach float32
+		if p.coarse {
+			reach = reachWithoutSpills(rows.Row(i))
+		}
+		p.scales[first+i] = s.quantizer.weights(view[int8](row), rows.Row(i), reach)
 		for block := range p.sums.Rows {
 			part := row[block*blockWords : min((block+1)*blockWords, len(row))]
 			view[int32](p.sums.Row(block))[first+i] = active.sumBytes(part)
@@ -136,13 +147,15 @@ func (p *Packed) quantizeRows(first int, words, rows Matrix, s *Scratch) {
 	}
 }
 
-// SetColumns is SetRows for rows given transposed: wt is k by their number. It
-// is for F32 and BF16 only.
+// SetColumns is SetRows for rows given transposed: wt is k by their number.
 func (p *Packed) SetColumns(first int, wt Matrix, s *Scratch) {
-	if p.prec == Int8 {
-		panic("kernel: int8 weights are set by rows")
-	}
 	wt.willRead(p.k, wt.Cols)
+	if p.prec == Int8 {
+		rows := matrixIn(&s.edge, wt.Cols, p.k) // SetRows needs s.words
+		Transpose(rows, wt)
+		p.SetRows(first, rows, s)
+		return
+	}
 	p.eachStrip(first, wt.Cols, func(from, to int, strip Matrix) {
 		raceWrite(strip)
 		columns := wt.Slice(0, p.k, from, to)

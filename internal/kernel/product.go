@@ -46,7 +46,7 @@ var noBias [Panel]float32
 // blocks. It is fastest when one worker's blocks ascend through the columns.
 func (p *Product) Block(row0, row1, col0, col1 int, s *Scratch) {
 	m, n := p.A.m, p.W.n
-	if p.A.prec != p.W.prec || p.A.k != p.W.k {
+	if p.A.prec != p.W.prec || p.A.spills != p.W.spilling() || p.A.k != p.W.k {
 		panic("kernel: the operands differ in precision or inner dimension")
 	}
 	p.C.mustBe(m, n)
@@ -106,7 +106,9 @@ func (p *Product) strip(row0, row1, col0, col1 int, w Matrix, s *Scratch) {
 		if mult.tiles != nil {
 			s.sumTiles(mult.tiles)
 		}
-		if mult.spills != nil {
+		if p.W.coarse && mult.spills != nil {
+			job.partial = noSpills
+		} else if mult.spills != nil {
 			columns := p.A.columns.Slice(k0*wordBytes, k1*wordBytes, 0, p.A.columns.Cols)
 			s.sumSpills(mult.spills, p.W.spills[p.W.spillIndex(col0, k0)], columns, row0)
 		}

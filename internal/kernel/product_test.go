@@ -116,7 +116,7 @@ func TestReusedStorageLeavesNoTrace(t *testing.T) {
 	eachPrecision(t, func(t *testing.T, prec Precision) {
 		var s Scratch
 		spoiled := dense(70, 70)
-		for _, byColumns := range []bool{false, prec != Int8} {
+		for _, byColumns := range []bool{false, true} {
 			for _, k := range []int{1, 33, 34} {
 				fill(spoiled, nan)
 				p := newProduct(prec, spoiled, spoiled, &s)

@@ -29,19 +29,17 @@ type quantizer struct {
 // so those products are exact, and quantising them gives the same integers and
 // scale again. The scale is NaN if any value is not finite.
 func QuantizeRow(dst []int8, src []float32) (scale float32) {
-	var scales [1]float32
-	new(quantizer).weights(dst, 0, vector(src), scales[:])
-	return scales[0]
+	return new(quantizer).weights(dst, src, 0)
 }
 
-// weights is QuantizeRow for each row of src. The rows of dst are stride apart.
-func (q *quantizer) weights(dst []int8, stride int, src Matrix, scales []float32) {
-	q.measure(src)
-	for i, r := range q.ranges {
-		scale, inverse := invert(math.Float32frombits(math.Float32bits(max(-r.lo, r.hi)/127) &^ 0xff))
-		scales[i], q.grids[i] = scale, grid{inverse, 127, 0}
-	}
-	q.round(dst, stride, src)
+// weights is QuantizeRow, with integers that span reach if the row itself doesn't.
+func (q *quantizer) weights(dst []int8, row []float32, reach float32) (scale float32) {
+	q.measure(vector(row))
+	reach = max(reach, -q.ranges[0].lo, q.ranges[0].hi)
+	scale, inverse := invert(math.Float32frombits(math.Float32bits(reach/127) &^ 0xff))
+	q.grids[0] = grid{inverse, 127, 0}
+	q.round(dst, 0, vector(row))
+	return scale
 }
 
 // activations uses all 8 bits: a value in row i is about scales[i] times its integer less zeros[i].

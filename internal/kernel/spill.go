@@ -36,6 +36,33 @@ type spillRoutines struct {
 // spillRows is how many rows of activations meet a spill at once.
 const spillRows = 32
 
+// spilling returns the routines for p's spills, or nil if it can have none.
+func (p *Packed) spilling() *spillRoutines {
+	if p.coarse {
+		return nil
+	}
+	return active.multiplier(p.prec).spills
+}
+
+// reachWithoutSpills returns the least value for 127 to stand for, if a row of weights is to keep the rule by itself.
+func reachWithoutSpills(row []float32) float32 {
+	const roundingUp = 4 * 0.5
+	var heaviest float32
+	for start := 0; start < len(row); start += len(twoWords{}) {
+		var positive, negative [2]float32
+		for i, w := range row[start:min(start+len(twoWords{}), len(row))] {
+			four := i % wordBytes / 2
+			positive[four] += max(w, 0)
+			negative[four] -= min(w, 0)
+		}
+		heaviest = max(heaviest, positive[0], positive[1], negative[0], negative[1])
+	}
+	return heaviest * (127 / (narrowLimit - roundingUp))
+}
+
+// noSpills starts every tile's sums at zero.
+var noSpills = Matrix{Data: make([]float32, TileRows*Panel)}
+
 // spillIndex locates the spills of the strip that starts at output first, and the block that starts at a word.
 func (p *Packed) spillIndex(first, word int) int {
 	return first/active.multiplier(Int8).strip()*p.sums.Rows + word/blockWords

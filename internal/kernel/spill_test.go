@@ -51,3 +51,28 @@ func TestOnlyTheExcessSpills(t *testing.T) {
 		}
 	}
 }
+
+func TestCoarseWeightsNeedNoSpills(t *testing.T) {
+	for _, k := range []int{3, 12, 101, 4*blockWords + 21} {
+		a, w := dense(55, k), edgeWeights(70, k)
+		fill(a, 1) // the largest activation, which overflows wherever the weights break the rule
+		eachPath(t, func(t *testing.T) {
+			var s Scratch
+			p := &Product{A: new(Left), W: new(Packed), C: dense(a.Rows, w.Rows)}
+			p.W.ResetCoarse(w.Rows, k)
+			p.W.SetRows(0, w, &s)
+			p.A.Reset(p.W, a)
+			p.A.Convert(0, a.Rows, &s)
+			storedA, storedW := stored(p, &s)
+			for i := range w.Rows {
+				for j, weight := range w.Row(i) {
+					// At worst four weights of 127 share 126 steps.
+					if gap := storedW.Row(i)[j] - weight; max(gap, -gap) > 4*127/126.0/2 {
+						t.Fatalf("the weight %v is stored as %v", weight, weight+gap)
+					}
+				}
+			}
+			expect(t, "product", p.whole(&s), 1e-2, func(i, j int) float64 { return dot64(storedA.Row(i), storedW.Row(j)) })
+		})
+	}
+}

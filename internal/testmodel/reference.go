@@ -60,6 +60,12 @@ func EachReference(t *testing.T, names []string, test func(t *testing.T, r Refer
 	}
 }
 
+// Within returns the reference with another tolerance, as a share of a tensor's largest value.
+func (r Reference) Within(share float64) Reference {
+	r.tolerance, r.gradientTolerance = share, share
+	return r
+}
+
 // Pictures returns the two pictures of the references, prepared as a watched batch.
 func Pictures(t *nn.Tape, p pixels.Preprocess) nn.Tensor {
 	open := func(name string) image.Image { return must(pixels.Decode(must(fixtures.Open("testdata/" + name)))) }
