@@ -68,7 +68,14 @@ func (l layout) retexture(t *nn.Tape, values []float32, x nn.Tensor) []float32 {
 	return values
 }
 
-func (l layout) label(values []float32) int { return nn.Argmax(l.read(values).own.Data) }
+// outputs is fit.Plan.Outputs.
+func (l layout) outputs(values []float32) [][]float32 {
+	r := l.read(values)
+	if r.testimony.Data == nil {
+		return [][]float32{r.own.Data}
+	}
+	return [][]float32{r.own.Data, r.testimony.Data}
+}
 
 func (l layout) read(values []float32) (r reading) {
 	values = values[l.scores:]

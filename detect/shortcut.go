@@ -76,11 +76,12 @@ func (p panel) glance(e *Evidence) (r reading, cleared bool) {
 
 // fitted returns the settings with a fit of the examples' glanceFeatures. The limit comes from the same examples, so that the
 // images of the threshold stay unseen.
-func (s *Shortcut) fitted(ctx context.Context, examples []fit.Example) (_ *Shortcut, err error) {
+func (s *Shortcut) fitted(ctx context.Context, study *fit.Study, examples []fit.Example) (_ *Shortcut, err error) {
 	fitted := Shortcut{Share: s.Share}
-	if fitted.Fit, err = fit.Regress(ctx, examples, nil); err != nil {
+	if fitted.Fit, err = study.Regress(ctx, examples); err != nil {
 		return nil, err
 	}
+	fitted.Fit.Images = nil // the main fit names them
 	ready, err := fitted.ready()
 	if err != nil {
 		return nil, err

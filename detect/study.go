@@ -46,7 +46,7 @@ type Study struct {
 }
 
 // Study splits clean images at random. It keeps most for the threshold alone. If the preset NeedsFit, it attacks and
-// changes up to 300 others, which takes about 30,000 passes of the model, and needs its gradients.
+// changes up to 300 others, which takes thousands of passes of the model, and needs its gradients.
 func (p Preset) Study(ctx context.Context, m Models, clean iter.Seq2[image.Image, error], o CalibrateOptions) (*Study, error) {
 	return p.study(ctx, m, clean, o, func(n int) (int, error) {
 		if p.NeedsFit() {
@@ -122,7 +122,7 @@ func (s *Study) plan(spare func(int) (int, error)) (p fit.Plan, err error) {
 	}
 	p.Key = append(p.Key, asked.String(), s.layout.features)
 	p.Features = s.layout.measureExample(c, asked)
-	p.Label = s.layout.label
+	p.Outputs = s.layout.outputs
 	p.Retexture = s.layout.retexture
 	p.Attacks, p.Surrogates = Preset{Method: l}.NeedsFit(), s.options.Surrogates
 	p.Small = isSmall(s.models.Classifier)
@@ -148,7 +148,7 @@ func (s *Study) preset(ctx context.Context, without []string) (Preset, error) {
 	if err != nil {
 		return p, err
 	}
-	l.Fit, err = fit.Regress(ctx, s.described(ctx, examples, []*witness{nil}, panel.allFeatures), s.measured.Fitted)
+	l.Fit, err = s.measured.Regress(ctx, s.described(ctx, examples, []*witness{nil}, panel.allFeatures))
 	if err != nil || l.Witness == nil {
 		return p, err
 	}
@@ -157,11 +157,11 @@ func (s *Study) preset(ctx context.Context, without []string) (Preset, error) {
 		return p, err
 	}
 	l.FitAlone = l.Fit
-	l.Fit, err = fit.Regress(ctx, s.described(ctx, examples, witnesses, panel.allFeatures), s.measured.Fitted)
+	l.Fit, err = s.measured.Regress(ctx, s.described(ctx, examples, witnesses, panel.allFeatures))
 	if err != nil || l.Shortcut == nil {
 		return p, err
 	}
-	l.Shortcut, err = l.Shortcut.fitted(ctx, s.described(ctx, examples, witnesses, panel.glanceFeatures))
+	l.Shortcut, err = l.Shortcut.fitted(ctx, s.measured, s.described(ctx, examples, witnesses, panel.glanceFeatures))
 	return p, err
 }
 

@@ -11,6 +11,11 @@ import (
 // CleanClass is that of an image as it came.
 const CleanClass = "clean"
 
+const (
+	noisyClass           = "noisy"
+	noisyCompressedClass = "noisy and compressed"
+)
+
 // drawChange draws something that happens to images on their way, whether or not they were attacked.
 func drawChange(r *rand.Rand, size image.Point, p pixels.Preprocess) (class string, change damage.Change) {
 	noise := func(most float64) damage.Change {
@@ -30,13 +35,13 @@ func drawChange(r *rand.Rand, size image.Point, p pixels.Preprocess) (class stri
 	case 5:
 		return "compressed", damage.Scale(visible*between(r, 0.35, 1), pixels.Bicubic).Then(jpeg(30))
 	case 6:
-		return "noisy", noise(14)
+		return noisyClass, noise(14)
 	case 7:
-		return "noisy", dark.Then(noise(6))
+		return noisyClass, dark.Then(noise(6))
 	case 8:
-		return "noisy", damage.Fit(p).Then(noise(10))
+		return noisyClass, damage.Fit(p).Then(noise(10))
 	case 9:
-		return "noisy and compressed", oneOf(r, noise(14), dark.Then(noise(8))).Then(jpeg(30))
+		return noisyCompressedClass, oneOf(r, noise(14), dark.Then(noise(8))).Then(jpeg(30))
 	case 10:
 		return "soft", damage.Blur(visible * between(r, 0.2, 0.8))
 	case 11:

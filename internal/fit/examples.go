@@ -16,7 +16,7 @@ const (
 	// attempts is about how many attacks a fit makes. No image gives more than maxTurns, or maxSmallTurns for a small model.
 	attempts      = 1500
 	maxTurns      = 9
-	maxSmallTurns = 5
+	maxSmallTurns = 4
 	// changeTries is how many changes are drawn in search of one that an attack survives.
 	changeTries   = 2
 	extraTextures = 6
@@ -25,7 +25,7 @@ const (
 )
 
 // examples makes each source's examples, on every core. The lessons take turns, so each gets as many images.
-func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error) {
+func (p Plan) examples(ctx context.Context, sources []source) (_ []Example, err error) {
 	lessons := p.lessons()
 	stage, turns := "attacking images to learn from", min(maxTurns, (attempts+len(sources)-1)/len(sources))
 	if p.Small {
@@ -33,10 +33,12 @@ func (p Plan) examples(ctx context.Context, sources []source) ([]Example, error)
 	}
 	if !p.Attacks {
 		stage, turns = "teaching the witness", 0
+	} else if p.draft, err = p.draftsWell(ctx, sources); err != nil {
+		return nil, err
 	}
 	options := batch.Options{Progress: batch.Counter(p.Progress, stage, len(sources))}
 	made, err := batch.Collect(ctx, batch.Indices(len(sources)), options, func(t *nn.Tape, i int) ([]Example, error) {
-		key := append([]any{"examples 3", p.Model, p.Seed, sources[i].image, i, turns}, p.Key...)
+		key := append([]any{"examples 4", p.Model, p.Seed, sources[i].image, i, turns, p.draft}, p.Key...)
 		for _, surrogate := range p.Surrogates {
 			key = append(key, surrogate)
 		}
@@ -78,16 +80,12 @@ type maker struct {
 
 func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error) {
 	m.begin(-1)
-	answer, err := nn.Classify(m.tape, m.Model, m.image)
-	if err != nil {
-		return nil, err
-	}
-	m.label = answer.Label
 	if m.values != nil {
 		m.made = []Example{{Class: m.class, Values: m.values}}
 	} else if _, err := m.add(m.class, false, m.image, noLabel); err != nil {
 		return nil, err
 	}
+	m.label = m.labelOf(m.made[0])
 	for turn := first; turn < first+turns; turn++ {
 		m.begin(turn)
 		if err := m.addPairs(lessons[turn%len(lessons)]); err != nil {
@@ -131,6 +129,7 @@ func (m *maker) graphic(lessons []attackLesson, turn int) ([]Example, error) {
 // begin gives each turn draws of its own.
 func (m *maker) begin(turn int) {
 	m.tape.Reset(m.tape.Context())
+	m.tape.SetDraft(m.draft)
 	if m.Seed != nil {
 		m.tape.Seed(nn.SeedFor(*m.Seed, fmt.Sprint(m.name, turn, true)))
 	}
@@ -162,7 +161,7 @@ func (m *maker) addPairs(lesson attackLesson) error {
 		return err
 	}
 	m.made[0].Weight++ // the source itself is this attack's twin
-	if m.Label(m.made[len(m.made)-1].Values) == m.label {
+	if m.labelOf(m.made[len(m.made)-1]) == m.label {
 		return nil // it failed as it was made, so it has nothing to survive
 	}
 	for range changeTries {

@@ -52,9 +52,9 @@ func Without(examples []Example, classes []string) ([]Example, error) {
 	return examples, nil
 }
 
-// Regress fits the examples. Images names their sources.
-func Regress(ctx context.Context, examples []Example, images []string) (*Fit, error) {
-	fit := &Fit{Images: images, Resaved: true}
+// Regress fits some of the study's examples, whose values the caller has turned into features.
+func (s *Study) Regress(ctx context.Context, examples []Example) (*Fit, error) {
+	fit := &Fit{Images: s.Fitted, Resaved: true}
 	var p logistic.Problem
 	for _, e := range examples {
 		class := slices.IndexFunc(fit.Classes, func(c Class) bool { return c.Name == e.Class })
@@ -71,6 +71,21 @@ func Regress(ctx context.Context, examples []Example, images []string) (*Fit, er
 	weights, err := logistic.Fit(ctx, p)
 	for i := range weights {
 		fit.Classes[i].Weights = weights[i]
+		if s.Brief {
+			weights[i][len(weights[i])-1] += fit.Classes[i].benefitOfDoubt()
+		}
 	}
 	return fit, err
+}
+
+// benefitOfDoubt is what a brief fit adds to the log of a class's odds. Thresholds come from clean images, and from few
+// examples a changed one scores above those even where it is classed rightly. Noise is the most like a transferred attack.
+func (c Class) benefitOfDoubt() float32 {
+	switch {
+	case c.Attack || c.Name == CleanClass:
+		return 0
+	case c.Name == noisyClass || c.Name == noisyCompressedClass:
+		return 4
+	}
+	return 2
 }

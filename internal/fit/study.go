@@ -31,8 +31,8 @@ type Plan struct {
 	survey.Plan
 	// Features measures an example as Measure does. It returns nil, and saves what it can, if the model's label is unless.
 	Features func(t *nn.Tape, x nn.Tensor, unless int) ([]float32, error)
-	// Label returns the model's answer, from what was measured.
-	Label func(values []float32) int
+	// Outputs returns the model's logits and any witness's output, from what was measured.
+	Outputs func(values []float32) [][]float32
 	// Retexture returns a copy of what was measured of one image, with the texture of another. It makes no pass.
 	Retexture func(t *nn.Tape, values []float32, x nn.Tensor) []float32
 	// Attacks asks for attacked and changed examples, and not only for clean ones.
@@ -45,7 +45,12 @@ type Plan struct {
 	Small bool
 	// Spare returns how many of n different images the fit may have, or why they are too few.
 	Spare func(n int) (int, error)
+
+	draft bool
 }
+
+// labelOf returns the model's answer, from what was measured.
+func (p Plan) labelOf(e Example) int { return nn.Argmax(p.Outputs(e.Values)[0]) }
 
 // A Study is the costly part of a fit: what was measured of attacked, damaged and clean images.
 type Study struct {
@@ -53,6 +58,8 @@ type Study struct {
 	// Fitted names the images that the examples were made from, and Held is the others.
 	Fitted []string
 	Held   []survey.Row
+	// Brief means that the examples are few, as for a small model.
+	Brief bool
 }
 
 // Study splits clean images at random, and makes examples from some of them.
@@ -70,7 +77,7 @@ func (p Plan) Study(ctx context.Context, clean iter.Seq2[image.Image, error]) (*
 	if err != nil {
 		return nil, err
 	}
-	s := new(Study)
+	s := &Study{Brief: p.Small}
 	var sources []source
 	for _, row := range rows {
 		at, found := first.find(row.Name)

@@ -48,10 +48,15 @@ func Teach(features, logits [][]float32) ([][]float32, error) {
 	return head, nil
 }
 
-// centred returns the rows less their mean, and that mean.
-func centred(rows [][]float32) (*mat.Dense, []float64) {
+func dense(rows [][]float32) *mat.Dense {
 	m := mat.NewDense(len(rows), len(rows[0]), nil)
 	m.Apply(func(i, j int, _ float64) float64 { return float64(rows[i][j]) }, m)
+	return m
+}
+
+// centred returns the rows less their mean, and that mean.
+func centred(rows [][]float32) (*mat.Dense, []float64) {
+	m := dense(rows)
 	means := make([]float64, len(rows[0]))
 	for j := range means {
 		means[j] = stat.Mean(mat.Col(nil, j, m), nil)
