@@ -23,14 +23,15 @@ type batchNorm struct{ gain, bias, mean, variance *nn.Param }
 
 func (n *network) declareConv(name, norm string, out, in, size, stride int) *conv {
 	c, ps := &conv{in: in, size: size, stride: stride}, &n.params
+	exact := n.staysExact(size)
 	switch {
-	case n.form == asStored, n.form == asRounded && n.stem == nil:
+	case n.form == asStored, n.form == asRounded && exact:
 		c.Weight = ps.Values(name+".weight", out, in, size, size)
 	case n.form == asRounded:
 		c.Weight = ps.Matrix(name+".weight", out, in, size, size)
 	case n.form == channelsLast:
 		c.Weight = ps.Matrix(name+".weight", out, size, size, in)
-	case n.stem == nil: // it meets the pixels, whose smallest changes bfloat16 would round away
+	case exact:
 		c.Linear = ps.ExactLinear(name, out, size, size, in)
 	default:
 		c.Linear = ps.Linear(name, out, size, size, in)
@@ -41,6 +42,13 @@ func (n *network) declareConv(name, norm string, out, in, size, stride int) *con
 	}
 	n.convs = append(n.convs, c)
 	return c
+}
+
+// staysExact reports whether the next convolution is float32 at every precision. The stem meets the pixels, whose smallest
+// changes bfloat16 would round away. The first block's pointwise ones are cheap, and meet channels of such different sizes that
+// they made most of an int8 ResNet-50's error.
+func (n *network) staysExact(size int) bool {
+	return n.stem == nil || len(n.blocks) == 0 && size == 1
 }
 
 // forward adds the residual, unless that is the zero Tensor, and then applies the activation.

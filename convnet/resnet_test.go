@@ -91,6 +91,7 @@ func TestRealCheckpointsMatchTimm(t *testing.T) {
 	for _, name := range []string{"timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"} {
 		wantTimm(t, name, load(t, testmodel.Real(t, name), nn.LoadOptions{Precision: nn.F32}), 53, 1e-5, 0.02)
 		wantTimm(t, name, load(t, testmodel.Real(t, name), nn.LoadOptions{Precision: nn.BF16}), 53, 0.02, 0.6)
+		wantTimm(t, name, load(t, testmodel.Real(t, name), nn.LoadOptions{Precision: nn.Int8}), 53, 0.03, 0.77)
 	}
 }
 
