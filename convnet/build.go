@@ -50,21 +50,23 @@ func networkOf(c Config, f form) *network {
 	return n
 }
 
-// fill loads the weights as a checkpoint holds them, and then brings them into the form that the model computes with.
-func (m *Model) fill(ctx context.Context, stored *network, src nn.Source, o nn.LoadOptions) error {
-	if err := stored.params.Load(ctx, src, nn.LoadOptions{Precision: nn.F32}); err != nil {
-		return err
-	}
+// fill reads the weights as a checkpoint holds them, and then brings them into the form that the model computes with.
+func (m *Model) fill(ctx context.Context, stored *network, src nn.Source, o nn.LoadOptions) (err error) {
 	form := folded
 	if o.Trainable {
 		form = channelsLast
 	}
-	m.declare(m.config, form)
-	err := m.params.Load(ctx, convert(stored, &m.network), o)
-	if form == folded && m.params.Precision() == nn.F32 {
+	if form == folded && o.Precision.Resolve() == nn.F32 {
 		m.stored = &stored.params
+		err = stored.params.Load(ctx, src, nn.LoadOptions{Precision: nn.F32})
+	} else {
+		err = stored.params.Skim(ctx, src)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	m.declare(m.config, form)
+	return m.params.Load(ctx, convert(stored, &m.network), o)
 }
 
 func (m *Model) describe(weightsID string) {

@@ -65,12 +65,18 @@ func (s converter) Read(name string, offset int, dst []float32) error {
 	size := f.rows * f.cols
 	from := kernel.Matrix{Data: make([]float32, size), Rows: f.rows, Cols: f.cols, Stride: f.cols}
 	to := kernel.Matrix{Data: make([]float32, size), Rows: f.cols, Cols: f.rows, Stride: f.rows}
+	pointwise := min(f.rows, f.cols) == 1
+	if pointwise {
+		to.Data = from.Data // a vector is its own transpose
+	}
 	for len(dst) > 0 {
 		out := offset / size
 		if err := s.from.Read(name, out*size, from.Data); err != nil {
 			return err
 		}
-		kernel.Transpose(to, from)
+		if !pointwise {
+			kernel.Transpose(to, from)
+		}
 		if f.scale != nil {
 			kernel.Scale(to.Data, to.Data, f.scale[out])
 		}

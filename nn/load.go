@@ -43,9 +43,16 @@ func (ps *Params) Load(ctx context.Context, src Source, o LoadOptions) error {
 			return err
 		}
 	}
-	ps.precision = o.Precision.resolve()
+	ps.precision = o.Precision.Resolve()
 	ps.allocate(o.Trainable)
 	return ps.fill(ctx, src)
+}
+
+// Skim is Load for a list that only passes a checkpoint on, in another form. It checks every tensor and sets the ID, but of
+// its Values keeps only the vectors. The list's Read then fetches from src.
+func (ps *Params) Skim(ctx context.Context, src Source) error {
+	ps.skimmed = src
+	return ps.Load(ctx, src, LoadOptions{Precision: F32})
 }
 
 // fill reads every value, packs the matrices and sets the ID.
@@ -72,7 +79,8 @@ func (ps *Params) fill(ctx context.Context, src Source) error {
 
 func (ps *Params) allocate(trainable bool) {
 	for _, p := range ps.list {
-		if p.role == plainValues || trainable {
+		kept := ps.skimmed == nil || p.shape.rank == 1
+		if p.role == plainValues && kept || trainable {
 			p.data = kernel.Floats(p.shape.size())
 		}
 		switch p.role {

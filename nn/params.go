@@ -20,6 +20,7 @@ type Params struct {
 	byName    map[string]*Param
 	precision Precision
 	id        string
+	skimmed   Source // see Skim
 }
 
 func (ps *Params) declare(name string, r role, shape ...int) *Param {
@@ -96,6 +97,9 @@ func (ps *Params) Check(name string, shape []int) error {
 
 // Read implements Source.
 func (ps *Params) Read(name string, offset int, dst []float32) error {
+	if ps.skimmed != nil {
+		return ps.skimmed.Read(name, offset, dst)
+	}
 	ps.byName[name].Read(offset, dst)
 	return nil
 }

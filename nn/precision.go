@@ -30,8 +30,8 @@ func (p Precision) MarshalText() ([]byte, error) { return precisionNames.Marshal
 // UnmarshalText reads a precision's name.
 func (p *Precision) UnmarshalText(text []byte) error { return precisionNames.Unmarshal(p, text) }
 
-// resolve returns what Auto means on this CPU, and any other precision as it is.
-func (p Precision) resolve() Precision {
+// Resolve returns what Auto means on this CPU, and any other precision as it is.
+func (p Precision) Resolve() Precision {
 	switch {
 	case p != Auto:
 		return p
@@ -42,7 +42,7 @@ func (p Precision) resolve() Precision {
 }
 
 func (p Precision) storage() kernel.Precision {
-	return [...]kernel.Precision{F32: kernel.F32, BF16: kernel.BF16, Int8: kernel.Int8}[p.resolve()]
+	return [...]kernel.Precision{F32: kernel.F32, BF16: kernel.BF16, Int8: kernel.Int8}[p.Resolve()]
 }
 
 // floatPrecision is the precision of the products that have no quantised weights, such as gradients.
