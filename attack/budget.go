@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/vitshield/vitshield/internal/kernel"
 	"github.com/vitshield/vitshield/internal/setting"
 )
 
@@ -82,9 +83,7 @@ func (b ball) limit(i int, v float32) float32 {
 // advance moves x by size, in the ball's norm, the way that gains most along grad, and then back into the ball.
 func (b ball) advance(x, grad []float32, size float32) {
 	if b.norm == LInf {
-		for i, g := range grad {
-			x[i] = b.limit(i, x[i]+signed(size, g))
-		}
+		kernel.StepBySign(x, grad, b.centre, size, b.eps)
 		return
 	}
 	addScaled(x, grad, size, math.Sqrt(dot(grad, grad)))

@@ -1,5 +1,7 @@
 package nn
 
+import "github.com/vitshield/vitshield/internal/kernel"
+
 // A clampOp meets whole images, which is too many values for a scalarFunction's calls.
 type clampOp struct {
 	x, y        Tensor
@@ -11,15 +13,7 @@ type clampOp struct {
 func (t *Tape) Clamp(x Tensor, lo, hi float32) Tensor {
 	o := hold(t, clampOp{x: x, y: t.alloc(x.shape), least: lo, most: hi})
 	split(t, len(x.Data), spanSize, o, func(o *clampOp, _ *worker, lo, hi int) {
-		y, least, most := o.y.Data[lo:hi], o.least, o.most
-		for i, v := range o.x.Data[lo:hi] {
-			if v < least {
-				v = least
-			} else if v > most {
-				v = most
-			}
-			y[i] = v
-		}
+		kernel.Clamp(o.y.Data[lo:hi], o.x.Data[lo:hi], o.least, o.most)
 	})
 	if x.Tracked() {
 		pin(o.y)

@@ -205,10 +205,9 @@ func (q quantizer) appendValues(dst []byte, row []float32) ([]byte, error) {
 }
 
 func (q quantizer) appendScale(dst []byte, row []float32) ([]byte, error) {
-	for _, v := range row {
-		if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
-			return nil, fmt.Errorf("%g can't be stored as Int8", v)
-		}
+	scale := kernel.QuantizeRow(q.row, row)
+	if math.IsNaN(float64(scale)) {
+		return nil, errors.New("an infinite value or NaN can't be stored as Int8")
 	}
-	return appendF32(dst, []float32{kernel.QuantizeRow(q.row, row)})
+	return appendF32(dst, []float32{scale})
 }

@@ -53,6 +53,12 @@ func swishBackAVX2(dst, src, grad Matrix, a, b float32)
 func largerAVX2(dst, a, b []float32)
 
 //go:noescape
+func clampAVX2(dst, x []float32, lo, hi float32)
+
+//go:noescape
+func stepBySignAVX2(x, grad, centre []float32, size, radius float32)
+
+//go:noescape
 func addAVX2(dst, a, b []float32)
 
 //go:noescape
@@ -94,6 +100,8 @@ var routinesAVX2 = vectorRoutines{
 	swish:         swishAVX2,
 	swishBack:     swishBackAVX2,
 	larger:        largerAVX2,
+	clamp:         clampAVX2,
+	stepBySign:    stepBySignAVX2,
 	add:           addAVX2,
 	sub:           subAVX2,
 	mul:           mulAVX2,
@@ -215,6 +223,12 @@ func swishBackAVX512(dst, src, grad Matrix, a, b float32)
 func largerAVX512(dst, a, b []float32)
 
 //go:noescape
+func clampAVX512(dst, x []float32, lo, hi float32)
+
+//go:noescape
+func stepBySignAVX512(x, grad, centre []float32, size, radius float32)
+
+//go:noescape
 func addAVX512(dst, a, b []float32)
 
 //go:noescape
@@ -256,6 +270,8 @@ var routinesAVX512 = vectorRoutines{
 	swish:         swishAVX512,
 	swishBack:     swishBackAVX512,
 	larger:        largerAVX512,
+	clamp:         clampAVX512,
+	stepBySign:    stepBySignAVX512,
 	add:           addAVX512,
 	sub:           subAVX512,
 	mul:           mulAVX512,

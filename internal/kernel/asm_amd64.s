@@ -1413,6 +1413,107 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func clampAVX2(dst, x []float32, lo, hi float32)
+TEXT ·clampAVX2(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	VBROADCASTSS lo+48(FP), Y0
+	VBROADCASTSS hi+52(FP), Y1
+	MOVQ dst_len+8(FP), DX
+	SHLQ $2, DX
+	MOVQ DX, SI
+	ANDQ $31, SI
+	SUBQ SI, DX
+	LEAQ masks<>+64(SB), DI
+	SUBQ SI, DI
+	VMOVUPS 0(DI), Y15
+	MOVQ $0, CX
+	CMPQ DX, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(CX*1), Y2
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
+	VMOVUPS Y2, 0(AX)(CX*1)
+	ADDQ $32, CX
+	CMPQ CX, DX
+	JLT vector2
+skip1:
+	CMPQ SI, $0
+	JEQ skip3
+	VMASKMOVPS 0(BX)(CX*1), Y15, Y2
+	VMAXPS Y2, Y0, Y2
+	VMINPS Y2, Y1, Y2
+	VMASKMOVPS Y2, Y15, 0(AX)(CX*1)
+skip3:
+	VZEROUPPER
+	RET
+
+// func stepBySignAVX2(x, grad, centre []float32, size, radius float32)
+TEXT ·stepBySignAVX2(SB), NOSPLIT, $0-80
+	MOVQ x_base+0(FP), AX
+	MOVQ grad_base+24(FP), BX
+	MOVQ centre_base+48(FP), CX
+	VBROADCASTSS size+72(FP), Y0
+	VBROADCASTSS radius+76(FP), Y1
+	VXORPS Y2, Y2, Y2
+	VMOVUPS constants<>+448(SB), Y3
+	VMOVUPS constants<>+704(SB), Y4
+	VMOVUPS constants<>+960(SB), Y5
+	MOVQ x_len+8(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $31, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Y15
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(DX*1), Y6
+	VMOVUPS 0(CX)(DX*1), Y7
+	VMULPS Y5, Y6, Y6
+	VMULPS Y5, Y6, Y6
+	VMAXPS Y6, Y4, Y6
+	VMINPS Y6, Y3, Y6
+	VMULPS Y0, Y6, Y6
+	VMOVUPS 0(AX)(DX*1), Y8
+	VADDPS Y8, Y6, Y6
+	VSUBPS Y1, Y7, Y9
+	VADDPS Y1, Y7, Y10
+	VMAXPS Y6, Y9, Y6
+	VMINPS Y6, Y10, Y6
+	VMAXPS Y6, Y2, Y6
+	VMINPS Y6, Y3, Y6
+	VMOVUPS Y6, 0(AX)(DX*1)
+	ADDQ $32, DX
+	CMPQ DX, SI
+	JLT vector2
+skip1:
+	CMPQ DI, $0
+	JEQ skip3
+	VMASKMOVPS 0(BX)(DX*1), Y15, Y6
+	VMASKMOVPS 0(CX)(DX*1), Y15, Y7
+	VMULPS Y5, Y6, Y6
+	VMULPS Y5, Y6, Y6
+	VMAXPS Y6, Y4, Y6
+	VMINPS Y6, Y3, Y6
+	VMULPS Y0, Y6, Y6
+	VMASKMOVPS 0(AX)(DX*1), Y15, Y8
+	VADDPS Y8, Y6, Y6
+	VSUBPS Y1, Y7, Y9
+	VADDPS Y1, Y7, Y10
+	VMAXPS Y6, Y9, Y6
+	VMINPS Y6, Y10, Y6
+	VMAXPS Y6, Y2, Y6
+	VMINPS Y6, Y3, Y6
+	VMASKMOVPS Y6, Y15, 0(AX)(DX*1)
+skip3:
+	VZEROUPPER
+	RET
+
 // func addAVX2(dst, a, b []float32)
 TEXT ·addAVX2(SB), NOSPLIT, $0-72
 	MOVQ dst_base+0(FP), AX
@@ -2848,7 +2949,7 @@ skip3:
 
 // func multiplyInt8AVX2x16(job *stripJob)
 TEXT ·multiplyInt8AVX2x16(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+960(SB), Y15
+	VBROADCASTSS constants<>+992(SB), Y15
 	MOVQ job+0(FP), AX
 	MOVQ $0, BX
 	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
@@ -3156,7 +3257,7 @@ done2:
 
 // func peakInt8AVX2(words int)
 TEXT ·peakInt8AVX2(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+960(SB), Y15
+	VBROADCASTSS constants<>+992(SB), Y15
 	VXORPS Y12, Y12, Y12
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
@@ -3276,7 +3377,7 @@ loop2:
 
 // func addSpillsAVX2(sums, columns Matrix, first int, spills []spill)
 TEXT ·addSpillsAVX2(SB), NOSPLIT, $0-128
-	VBROADCASTSS constants<>+960(SB), Y15
+	VBROADCASTSS constants<>+992(SB), Y15
 	MOVQ sums_Data_base+0(FP), AX
 	MOVQ sums_Stride+40(FP), BX
 	SHLQ $2, BX
@@ -5300,6 +5401,109 @@ skip1:
 	VMAXPS Z0, Z1, Z3
 	VORPS Z3, Z2, Z4
 	VMOVUPS Z4, K1, 0(AX)(DX*1)
+skip3:
+	VZEROUPPER
+	RET
+
+// func clampAVX512(dst, x []float32, lo, hi float32)
+TEXT ·clampAVX512(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), BX
+	VBROADCASTSS lo+48(FP), Z0
+	VBROADCASTSS hi+52(FP), Z1
+	MOVQ dst_len+8(FP), DX
+	SHLQ $2, DX
+	MOVQ DX, SI
+	ANDQ $63, SI
+	SUBQ SI, DX
+	LEAQ masks<>+64(SB), DI
+	SUBQ SI, DI
+	VMOVUPS 0(DI), Z31
+	VPMOVD2M Z31, K1
+	MOVQ $0, CX
+	CMPQ DX, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(CX*1), Z2
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
+	VMOVUPS Z2, 0(AX)(CX*1)
+	ADDQ $64, CX
+	CMPQ CX, DX
+	JLT vector2
+skip1:
+	CMPQ SI, $0
+	JEQ skip3
+	VMOVUPS.Z 0(BX)(CX*1), K1, Z2
+	VMAXPS Z2, Z0, Z2
+	VMINPS Z2, Z1, Z2
+	VMOVUPS Z2, K1, 0(AX)(CX*1)
+skip3:
+	VZEROUPPER
+	RET
+
+// func stepBySignAVX512(x, grad, centre []float32, size, radius float32)
+TEXT ·stepBySignAVX512(SB), NOSPLIT, $0-80
+	VBROADCASTSS constants<>+448(SB), Z31
+	VBROADCASTSS constants<>+704(SB), Z30
+	VBROADCASTSS constants<>+960(SB), Z29
+	MOVQ x_base+0(FP), AX
+	MOVQ grad_base+24(FP), BX
+	MOVQ centre_base+48(FP), CX
+	VBROADCASTSS size+72(FP), Z0
+	VBROADCASTSS radius+76(FP), Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ x_len+8(FP), SI
+	SHLQ $2, SI
+	MOVQ SI, DI
+	ANDQ $63, DI
+	SUBQ DI, SI
+	LEAQ masks<>+64(SB), R8
+	SUBQ DI, R8
+	VMOVUPS 0(R8), Z28
+	VPMOVD2M Z28, K1
+	MOVQ $0, DX
+	CMPQ SI, $0
+	JEQ skip1
+vector2:
+	VMOVUPS 0(BX)(DX*1), Z3
+	VMOVUPS 0(CX)(DX*1), Z4
+	VMULPS Z29, Z3, Z3
+	VMULPS Z29, Z3, Z3
+	VMAXPS Z3, Z30, Z3
+	VMINPS Z3, Z31, Z3
+	VMULPS Z0, Z3, Z3
+	VMOVUPS 0(AX)(DX*1), Z5
+	VADDPS Z5, Z3, Z3
+	VSUBPS Z1, Z4, Z6
+	VADDPS Z1, Z4, Z7
+	VMAXPS Z3, Z6, Z3
+	VMINPS Z3, Z7, Z3
+	VMAXPS Z3, Z2, Z3
+	VMINPS Z3, Z31, Z3
+	VMOVUPS Z3, 0(AX)(DX*1)
+	ADDQ $64, DX
+	CMPQ DX, SI
+	JLT vector2
+skip1:
+	CMPQ DI, $0
+	JEQ skip3
+	VMOVUPS.Z 0(BX)(DX*1), K1, Z3
+	VMOVUPS.Z 0(CX)(DX*1), K1, Z4
+	VMULPS Z29, Z3, Z3
+	VMULPS Z29, Z3, Z3
+	VMAXPS Z3, Z30, Z3
+	VMINPS Z3, Z31, Z3
+	VMULPS Z0, Z3, Z3
+	VMOVUPS.Z 0(AX)(DX*1), K1, Z5
+	VADDPS Z5, Z3, Z3
+	VSUBPS Z1, Z4, Z6
+	VADDPS Z1, Z4, Z7
+	VMAXPS Z3, Z6, Z3
+	VMINPS Z3, Z7, Z3
+	VMAXPS Z3, Z2, Z3
+	VMINPS Z3, Z31, Z3
+	VMOVUPS Z3, K1, 0(AX)(DX*1)
 skip3:
 	VZEROUPPER
 	RET
@@ -9048,7 +9252,7 @@ skip3:
 
 // func multiplyInt8AVX512x16(job *stripJob)
 TEXT ·multiplyInt8AVX512x16(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+960(SB), Z31
+	VBROADCASTSS constants<>+992(SB), Z31
 	MOVQ job+0(FP), AX
 	MOVQ $0, BX
 	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
@@ -9262,7 +9466,7 @@ done2:
 
 // func multiplyInt8AVX512x32(job *stripJob)
 TEXT ·multiplyInt8AVX512x32(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+960(SB), Z31
+	VBROADCASTSS constants<>+992(SB), Z31
 	MOVQ job+0(FP), AX
 	MOVQ $0, BX
 	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
@@ -9530,7 +9734,7 @@ done2:
 
 // func multiplyInt8AVX512x48(job *stripJob)
 TEXT ·multiplyInt8AVX512x48(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+960(SB), Z31
+	VBROADCASTSS constants<>+992(SB), Z31
 	MOVQ job+0(FP), AX
 	MOVQ $0, BX
 	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
@@ -9852,7 +10056,7 @@ done2:
 
 // func multiplyInt8AVX512x64(job *stripJob)
 TEXT ·multiplyInt8AVX512x64(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+960(SB), Z31
+	VBROADCASTSS constants<>+992(SB), Z31
 	MOVQ job+0(FP), AX
 	MOVQ $0, BX
 	MOVQ (stripJob_w+Matrix_Rows)(AX), DX
@@ -10228,7 +10432,7 @@ done2:
 
 // func peakInt8AVX512(words int)
 TEXT ·peakInt8AVX512(SB), NOSPLIT, $0-8
-	VBROADCASTSS constants<>+960(SB), Z31
+	VBROADCASTSS constants<>+992(SB), Z31
 	VXORPS Z24, Z24, Z24
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
@@ -15855,11 +16059,15 @@ DATA constants<>+928(SB)/8, $0x4040000040400000
 DATA constants<>+936(SB)/8, $0x4040000040400000
 DATA constants<>+944(SB)/8, $0x4040000040400000
 DATA constants<>+952(SB)/8, $0x4040000040400000
-DATA constants<>+960(SB)/8, $0x0001000100010001
-DATA constants<>+968(SB)/8, $0x0001000100010001
-DATA constants<>+976(SB)/8, $0x0001000100010001
-DATA constants<>+984(SB)/8, $0x0001000100010001
-GLOBL constants<>(SB), RODATA|NOPTR, $992
+DATA constants<>+960(SB)/8, $0x6500000065000000
+DATA constants<>+968(SB)/8, $0x6500000065000000
+DATA constants<>+976(SB)/8, $0x6500000065000000
+DATA constants<>+984(SB)/8, $0x6500000065000000
+DATA constants<>+992(SB)/8, $0x0001000100010001
+DATA constants<>+1000(SB)/8, $0x0001000100010001
+DATA constants<>+1008(SB)/8, $0x0001000100010001
+DATA constants<>+1016(SB)/8, $0x0001000100010001
+GLOBL constants<>(SB), RODATA|NOPTR, $1024
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff

@@ -53,6 +53,12 @@ func swishBackNEON(dst, src, grad Matrix, a, b float32)
 func largerNEON(dst, a, b []float32)
 
 //go:noescape
+func clampNEON(dst, x []float32, lo, hi float32)
+
+//go:noescape
+func stepBySignNEON(x, grad, centre []float32, size, radius float32)
+
+//go:noescape
 func addNEON(dst, a, b []float32)
 
 //go:noescape
@@ -94,6 +100,8 @@ var routinesNEON = vectorRoutines{
 	swish:         swishNEON,
 	swishBack:     swishBackNEON,
 	larger:        largerNEON,
+	clamp:         clampNEON,
+	stepBySign:    stepBySignNEON,
 	add:           addNEON,
 	sub:           subNEON,
 	mul:           mulNEON,

@@ -2174,6 +2174,164 @@ moved6:
 skip3:
 	RET
 
+// func clampNEON(dst, x []float32, lo, hi float32)
+TEXT ·clampNEON(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD $lo+48(FP), R15
+	VLD1R (R15), [V0.S4]
+	MOVD $hi+52(FP), R15
+	VLD1R (R15), [V1.S4]
+	MOVD dst_len+8(FP), R3
+	LSL $2, R3
+	MOVD R3, R4
+	AND $15, R4
+	SUB R4, R3
+	MOVD $masks<>+64(SB), R15
+	SUB R4, R15
+	FMOVQ 0(R15), F31
+	MOVD $0, R2
+	CMP $0, R3
+	BEQ skip1
+vector2:
+	WORD $0x3ce26822 // ldr q2, [x1, x2]
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	WORD $0x3ca26802 // str q2, [x0, x2]
+	ADD $16, R2
+	CMP R3, R2
+	BLT vector2
+skip1:
+	CMP $0, R4
+	BEQ skip3
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	ADD R2, R1, R15
+	VLD1.P 4(R15), V2.S[0]
+	CMP $4, R4
+	BEQ moved4
+	VLD1.P 4(R15), V2.S[1]
+	CMP $8, R4
+	BEQ moved4
+	VLD1.P 4(R15), V2.S[2]
+moved4:
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	WORD $0x4ea2f422 // fmin v2.4s, v1.4s, v2.4s
+	ADD R2, R0, R15
+	VST1.P V2.S[0], 4(R15)
+	CMP $4, R4
+	BEQ moved5
+	VST1.P V2.S[1], 4(R15)
+	CMP $8, R4
+	BEQ moved5
+	VST1.P V2.S[2], 4(R15)
+moved5:
+skip3:
+	RET
+
+// func stepBySignNEON(x, grad, centre []float32, size, radius float32)
+TEXT ·stepBySignNEON(SB), NOSPLIT, $0-80
+	MOVD $constants<>+416(SB), R15
+	VLD1R (R15), [V31.S4]
+	MOVD $constants<>+672(SB), R15
+	VLD1R (R15), [V30.S4]
+	MOVD $constants<>+928(SB), R15
+	VLD1R (R15), [V29.S4]
+	MOVD x_base+0(FP), R0
+	MOVD grad_base+24(FP), R1
+	MOVD centre_base+48(FP), R2
+	MOVD $size+72(FP), R15
+	VLD1R (R15), [V0.S4]
+	MOVD $radius+76(FP), R15
+	VLD1R (R15), [V1.S4]
+	WORD $0x6e221c42 // eor v2.16b, v2.16b, v2.16b
+	MOVD x_len+8(FP), R4
+	LSL $2, R4
+	MOVD R4, R5
+	AND $15, R5
+	SUB R5, R4
+	MOVD $masks<>+64(SB), R15
+	SUB R5, R15
+	FMOVQ 0(R15), F28
+	MOVD $0, R3
+	CMP $0, R4
+	BEQ skip1
+vector2:
+	WORD $0x3ce36823 // ldr q3, [x1, x3]
+	WORD $0x3ce36844 // ldr q4, [x2, x3]
+	WORD $0x6e3ddc63 // fmul v3.4s, v3.4s, v29.4s
+	WORD $0x6e3ddc63 // fmul v3.4s, v3.4s, v29.4s
+	WORD $0x4e23f7c3 // fmax v3.4s, v30.4s, v3.4s
+	WORD $0x4ea3f7e3 // fmin v3.4s, v31.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x3ce36805 // ldr q5, [x0, x3]
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4ea1d486 // fsub v6.4s, v4.4s, v1.4s
+	WORD $0x4e21d487 // fadd v7.4s, v4.4s, v1.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
+	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
+	WORD $0x4ea3f7e3 // fmin v3.4s, v31.4s, v3.4s
+	WORD $0x3ca36803 // str q3, [x0, x3]
+	ADD $16, R3
+	CMP R4, R3
+	BLT vector2
+skip1:
+	CMP $0, R5
+	BEQ skip3
+	WORD $0x6e231c63 // eor v3.16b, v3.16b, v3.16b
+	ADD R3, R1, R15
+	VLD1.P 4(R15), V3.S[0]
+	CMP $4, R5
+	BEQ moved4
+	VLD1.P 4(R15), V3.S[1]
+	CMP $8, R5
+	BEQ moved4
+	VLD1.P 4(R15), V3.S[2]
+moved4:
+	WORD $0x6e241c84 // eor v4.16b, v4.16b, v4.16b
+	ADD R3, R2, R15
+	VLD1.P 4(R15), V4.S[0]
+	CMP $4, R5
+	BEQ moved5
+	VLD1.P 4(R15), V4.S[1]
+	CMP $8, R5
+	BEQ moved5
+	VLD1.P 4(R15), V4.S[2]
+moved5:
+	WORD $0x6e3ddc63 // fmul v3.4s, v3.4s, v29.4s
+	WORD $0x6e3ddc63 // fmul v3.4s, v3.4s, v29.4s
+	WORD $0x4e23f7c3 // fmax v3.4s, v30.4s, v3.4s
+	WORD $0x4ea3f7e3 // fmin v3.4s, v31.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x6e251ca5 // eor v5.16b, v5.16b, v5.16b
+	ADD R3, R0, R15
+	VLD1.P 4(R15), V5.S[0]
+	CMP $4, R5
+	BEQ moved6
+	VLD1.P 4(R15), V5.S[1]
+	CMP $8, R5
+	BEQ moved6
+	VLD1.P 4(R15), V5.S[2]
+moved6:
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4ea1d486 // fsub v6.4s, v4.4s, v1.4s
+	WORD $0x4e21d487 // fadd v7.4s, v4.4s, v1.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
+	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
+	WORD $0x4ea3f7e3 // fmin v3.4s, v31.4s, v3.4s
+	ADD R3, R0, R15
+	VST1.P V3.S[0], 4(R15)
+	CMP $4, R5
+	BEQ moved7
+	VST1.P V3.S[1], 4(R15)
+	CMP $8, R5
+	BEQ moved7
+	VST1.P V3.S[2], 4(R15)
+moved7:
+skip3:
+	RET
+
 // func addNEON(dst, a, b []float32)
 TEXT ·addNEON(SB), NOSPLIT, $0-72
 	MOVD dst_base+0(FP), R0
@@ -4637,7 +4795,11 @@ DATA constants<>+896(SB)/8, $0x4040000040400000
 DATA constants<>+904(SB)/8, $0x4040000040400000
 DATA constants<>+912(SB)/8, $0x4040000040400000
 DATA constants<>+920(SB)/8, $0x4040000040400000
-GLOBL constants<>(SB), RODATA|NOPTR, $928
+DATA constants<>+928(SB)/8, $0x6500000065000000
+DATA constants<>+936(SB)/8, $0x6500000065000000
+DATA constants<>+944(SB)/8, $0x6500000065000000
+DATA constants<>+952(SB)/8, $0x6500000065000000
+GLOBL constants<>(SB), RODATA|NOPTR, $960
 
 DATA masks<>+0(SB)/8, $0xffffffffffffffff
 DATA masks<>+8(SB)/8, $0xffffffffffffffff

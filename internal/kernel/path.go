@@ -51,6 +51,8 @@ type vectorRoutines struct {
 	swish         func(dst, src Matrix, a, b float32)
 	swishBack     func(dst, src, grad Matrix, a, b float32)
 	larger        func(dst, a, b []float32)
+	clamp         func(dst, x []float32, lo, hi float32)
+	stepBySign    func(x, grad, centre []float32, size, radius float32)
 	add, sub, mul func(dst, a, b []float32)
 	scale, axpy   func(dst, x []float32, a float32)
 	dot           func(a, b []float32) float32

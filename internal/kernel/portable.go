@@ -18,6 +18,7 @@ var portable = path{
 		layerNorm: layerNormGo, layerNormBack: layerNormBackGo,
 		gelu: geluGo, geluBack: geluBackGo,
 		relu: reluGo, reluBack: reluBackGo, swish: swishGo, swishBack: swishBackGo, larger: largerGo,
+		clamp: clampGo, stepBySign: stepBySignGo,
 		scaleWhere: scaleWhereGo, scaleWhereAdd: scaleWhereGo,
 		add: addGo, sub: subGo, mul: mulGo, scale: scaleGo, axpy: axpyGo, dot: dotGo,
 	},

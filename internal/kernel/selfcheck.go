@@ -67,6 +67,8 @@ func wrongRowFunctions() (names []string) {
 		{"swish", func(p *path, dst Matrix) { p.swish(dst, x, 1.6, 0.07) }},
 		{"swishBack", func(p *path, dst Matrix) { p.swishBack(dst, x, y, 1.6, 0.07) }},
 		{"larger", func(p *path, dst Matrix) { p.larger(dst.Data, x.Data, y.Data) }},
+		{"clamp", func(p *path, dst Matrix) { p.clamp(dst.Data, x.Data, -0.1, 0.3) }},
+		{"stepBySign", func(p *path, dst Matrix) { p.stepBySign(dst.Data, x.Data, y.Data, 0.1, 0.3) }},
 		{"add", func(p *path, dst Matrix) { p.add(dst.Data, x.Data, y.Data) }},
 		{"sub", func(p *path, dst Matrix) { p.sub(dst.Data, x.Data, y.Data) }},
 		{"mul", func(p *path, dst Matrix) { p.mul(dst.Data, x.Data, y.Data) }},

@@ -29,6 +29,8 @@ func (file *file) vectorRoutines(t target) {
 		{"swish(dst, src Matrix, a, b float32)", swish},
 		{"swishBack(dst, src, grad Matrix, a, b float32)", swishBack},
 		{"larger(dst, a, b []float32)", larger},
+		{"clamp(dst, x []float32, lo, hi float32)", clamp},
+		{"stepBySign(x, grad, centre []float32, size, radius float32)", stepBySign},
 		{"add(dst, a, b []float32)", func(f *function) { combine(f, add) }},
 		{"sub(dst, a, b []float32)", func(f *function) { combine(f, sub) }},
 		{"mul(dst, a, b []float32)", func(f *function) { combine(f, mul) }},
