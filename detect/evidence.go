@@ -73,7 +73,23 @@ func (e *Evidence) viewTogether(r Restorer) {
 	}
 }
 
+// find returns a restorer's views, with their pixels and without any new pass.
 func (e *Evidence) find(r Restorer) *View {
+	t, v := e.Tape, e.reserve(r)
+	if v.Image.Data != nil {
+		return v
+	}
+	mark := t.Mark()
+	if _, ok := r.(Warp); ok {
+		v.Image = t.Release(mark, warped(t, e.Input, v.drawn))
+	} else {
+		v.Image = t.Release(mark, r.Restore(t, e.Input))
+	}
+	return v
+}
+
+// reserve is find without the pixels. A Warp makes its random choices now, so later ones don't depend on whether it is ever read.
+func (e *Evidence) reserve(r Restorer) *View {
 	for _, v := range e.views {
 		if v.restorer == r {
 			return v
@@ -94,8 +110,10 @@ func (e *Evidence) find(r Restorer) *View {
 	v.texture = nn.Tensor{}
 	v.masked = maskedPasses{}
 	if r != nil {
-		mark := e.Tape.Mark()
-		v.Image = e.Tape.Release(mark, r.Restore(e.Tape, e.Input))
+		v.Image = nn.Tensor{}
+	}
+	if w, ok := r.(Warp); ok {
+		v.drawn = w.draw(e.Tape)
 	}
 	return v
 }
@@ -116,7 +134,8 @@ type View struct {
 
 	evidence        *Evidence
 	restorer        Restorer
-	depth           int // of the pass so far; negative before the first
+	drawn           nn.Affine // if the restorer is a Warp
+	depth           int       // of the pass so far; negative before the first
 	info            nn.Info
 	cls, patchMeans map[int]nn.Tensor
 	pooled          nn.Tensor

@@ -66,7 +66,7 @@ func (p panel) glance(e *Evidence) (r reading, cleared bool) {
 	if p.shortcut == nil {
 		return r, false
 	}
-	e.find(p.view) // the draws are then the same with a shortcut as without
+	e.reserve(p.view) // the draws are then the same with a shortcut as without
 	r.own = e.View(nil, 0).Logits
 	r.testimony = p.witness.read(e)
 	r.features = e.texture()

@@ -33,7 +33,9 @@ func (w Warp) validate() error {
 }
 
 // Restore implements Restorer.
-func (w Warp) Restore(t *nn.Tape, x nn.Tensor) nn.Tensor { return t.Clamp(t.Warp(x, w.draw(t)), 0, 1) }
+func (w Warp) Restore(t *nn.Tape, x nn.Tensor) nn.Tensor { return warped(t, x, w.draw(t)) }
+
+func warped(t *nn.Tape, x nn.Tensor, a nn.Affine) nn.Tensor { return t.Clamp(t.Warp(x, a), 0, 1) }
 
 func (w Warp) draw(t *nn.Tape) nn.Affine {
 	r := t.Rand()
