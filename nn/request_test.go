@@ -5,6 +5,8 @@ package nn_test
 import (
 	"image"
 	"runtime"
+	"slices"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -16,7 +18,8 @@ import (
 )
 
 // BenchmarkRequest reports what a request costs at low traffic, with the spinning that follows it. The models have seeded
-// weights, so it downloads nothing. The waste is the CPU time that GOMAXPROCS threads take over one.
+// weights, so it downloads nothing. The waste is the CPU time that GOMAXPROCS threads take over one. Crowding
+// is the control: what a request on one thread gains in CPU time while the other cores each serve one too, and nothing spins.
 func BenchmarkRequest(b *testing.B) {
 	for _, size := range []struct {
 		name  string
@@ -40,24 +43,35 @@ func BenchmarkRequest(b *testing.B) {
 
 func serveSlowly(b *testing.B, m nn.Model) {
 	const pause = 10 * time.Millisecond
-	tape, img := nn.NewTape(b.Context()), image.NewYCbCr(image.Rect(0, 0, 500, 375), image.YCbCrSubsampleRatio420)
-	procs := runtime.GOMAXPROCS(0)
-	var one, all cost
-	request := func(threads int, total *cost) {
+	img, procs := image.NewYCbCr(image.Rect(0, 0, 500, 375), image.YCbCrSubsampleRatio420), runtime.GOMAXPROCS(0)
+	shared, separate := []*nn.Tape{nn.NewTape(b.Context())}, make([]*nn.Tape, procs)
+	for i := range separate {
+		separate[i] = nn.NewTape(b.Context())
+		separate[i].SetThreads(1)
+	}
+	request := func(threads int, tapes []*nn.Tape, total *cost) {
 		runtime.GOMAXPROCS(threads) // the resizer follows this too
 		cpuBefore, start := cpuTime(b), time.Now()
-		tape.Reset(b.Context())
-		if _, err := nn.Classify(tape, m, img); err != nil {
-			b.Fatal(err)
+		var requests sync.WaitGroup
+		for _, tape := range tapes {
+			requests.Go(func() {
+				tape.Reset(b.Context())
+				if _, err := nn.Classify(tape, m, img); err != nil {
+					b.Error(err)
+				}
+			})
 		}
+		requests.Wait()
 		total.latency += time.Since(start)
 		time.Sleep(pause)
-		total.cpu += cpuTime(b) - cpuBefore
+		total.cpu += (cpuTime(b) - cpuBefore) / time.Duration(len(tapes))
 	}
-	request(procs, new(cost))
+	request(procs, slices.Concat(shared, separate), new(cost))
+	var one, all, crowded cost
 	for b.Loop() {
-		request(1, &one)
-		request(procs, &all)
+		request(1, shared, &one)
+		request(procs, separate, &crowded)
+		request(procs, shared, &all)
 	}
 	report := func(total time.Duration, unit string) { b.ReportMetric(1e3*total.Seconds()/float64(b.N), unit) }
 	b.ReportMetric(0, "ns/op")
@@ -65,6 +79,7 @@ func serveSlowly(b *testing.B, m nn.Model) {
 	report(all.cpu, "cpu-ms")
 	report(all.latency, "ms")
 	b.ReportMetric(100*(all.cpu-one.cpu).Seconds()/one.cpu.Seconds(), "%-waste")
+	b.ReportMetric(100*(crowded.cpu-one.cpu).Seconds()/one.cpu.Seconds(), "%-crowding")
 }
 
 type cost struct{ cpu, latency time.Duration }
