@@ -99,11 +99,15 @@ func Noise(deviation, common float64) Change {
 	})
 }
 
-// Tone raises each value to a power, and multiplies it by a gain.
+// Tone raises each 8-bit level to a power, and multiplies it by a gain.
 func Tone(gain, power float64) Change {
+	var curve [256]float32
+	for level := range curve {
+		curve[level] = float32(gain * math.Pow(float64(level)/255, power))
+	}
 	return eachPixel(func(rgb []float32, _ *rand.Rand) {
 		for c, v := range rgb {
-			rgb[c] = float32(gain * math.Pow(float64(v), power))
+			rgb[c] = curve[uint8(min(max(v, 0), 1)*255+0.5)]
 		}
 	})
 }

@@ -44,7 +44,7 @@ func (p Plan) examples(ctx context.Context, sources []source) (_ []Example, err 
 		}
 		return work.Do(p.Work, key, func() ([]Example, error) {
 			photo := maker{Plan: p, source: sources[i], class: CleanClass, tape: t}
-			made, err := photo.all(lessons, i*turns, turns)
+			made, err := photo.all(lessons, p.firstTurn(i, turns), p.firstTurn(i+1, turns))
 			if err == nil && p.Attacks && p.Small {
 				made, err = photo.withTextures(made)
 			}
@@ -66,6 +66,15 @@ func (p Plan) examples(ctx context.Context, sources []source) (_ []Example, err 
 	return slices.Concat(made...), nil
 }
 
+// firstTurn numbers the turns across the sources. Every other source also gives a graphic, which for a small model takes
+// the place of one of its turns.
+func (p Plan) firstTurn(source, turns int) int {
+	if p.Small && turns > 1 {
+		return source*turns - (source+1)/2
+	}
+	return source * turns
+}
+
 // A maker makes the examples of one source. They come in pairs, an attack and its clean twin, and whatever was done to
 // one was done to the other. A fit that saw JPEG on clean images alone would learn that JPEG means harmless.
 type maker struct {
@@ -78,7 +87,7 @@ type maker struct {
 	made  []Example
 }
 
-func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error) {
+func (m *maker) all(lessons []attackLesson, first, end int) ([]Example, error) {
 	m.begin(-1)
 	if m.values != nil {
 		m.made = []Example{{Class: m.class, Values: m.values}}
@@ -86,7 +95,7 @@ func (m *maker) all(lessons []attackLesson, first, turns int) ([]Example, error)
 		return nil, err
 	}
 	m.label = m.labelOf(m.made[0])
-	for turn := first; turn < first+turns; turn++ {
+	for turn := first; turn < end; turn++ {
 		m.begin(turn)
 		if err := m.addPairs(lessons[turn%len(lessons)]); err != nil {
 			return nil, err
@@ -123,7 +132,7 @@ func (m *maker) graphic(lessons []attackLesson, turn int) ([]Example, error) {
 		return nil, err
 	}
 	drawn := maker{Plan: m.Plan, source: source{name: m.name + graphicClass, image: img}, class: graphicClass, tape: m.tape}
-	return drawn.all(lessons, turn, 1)
+	return drawn.all(lessons, turn, turn+1)
 }
 
 // begin gives each turn draws of its own.
