@@ -85,7 +85,7 @@ func (r recorder) Score(e *Evidence) nn.Tensor {
 
 func (g *Guard) checkTracked(e *Evidence, scores []nn.Tensor) error {
 	for _, v := range e.views {
-		if !v.Image.Tracked() {
+		if read := v.Image.Data != nil; read && !v.Image.Tracked() {
 			return fmt.Errorf("the second view %s: %w", describeView(v.restorer), nn.ErrNotDifferentiable)
 		}
 	}

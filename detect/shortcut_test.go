@@ -76,3 +76,27 @@ func TestACalibrationIsBoundToItsShortcut(t *testing.T) {
 	_, err = withShortcut(func(detect.Shortcut) *detect.Shortcut { return &detect.Shortcut{Share: 2} }).Config(m)
 	wantError(t, err, "share is 2")
 }
+
+func TestAClearedImageHasAGradientAndASecondViewToExplain(t *testing.T) {
+	var passes atomic.Int32
+	m := detect.Models{Classifier: counting{testmodel.NewViT(), &passes}, Witness: testmodel.NewViT()}
+	g := must(calibrate(t, "default", m).Guard(m, detect.Options{FPR: testRate}))
+	tape, cleared := nn.NewTape(t.Context()), 0
+	for _, img := range testmodel.Images(10, 3) {
+		passes.Store(0)
+		tape.Reset(t.Context())
+		margin := g.Margin(g.Config().Evidence(tape, tape.Watch(tape.Input(img, m.Classifier.Info().Preprocess))))
+		if passes.Load() == 1 {
+			cleared++
+		}
+		if err := tape.Backward(margin); err != nil {
+			t.Fatal(err)
+		}
+		if views := must(g.Explain(t.Context(), img, nil)).Views; len(views) < 2 {
+			t.Errorf("an explanation has %d views", len(views))
+		}
+	}
+	if cleared == 0 {
+		t.Error("no image was cleared")
+	}
+}
