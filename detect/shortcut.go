@@ -78,10 +78,9 @@ func (p panel) glance(e *Evidence) (r reading, cleared bool) {
 // images of the threshold stay unseen.
 func (s *Shortcut) fitted(ctx context.Context, study *fit.Study, examples []fit.Example) (_ *Shortcut, err error) {
 	fitted := Shortcut{Share: s.Share}
-	if fitted.Fit, err = study.Regress(ctx, examples); err != nil {
+	if fitted.Fit, err = study.Regress(ctx, examples, nil); err != nil {
 		return nil, err
 	}
-	fitted.Fit.Images = nil // the main fit names them
 	ready, err := fitted.ready()
 	if err != nil {
 		return nil, err

@@ -148,7 +148,7 @@ func (s *Study) preset(ctx context.Context, without []string) (Preset, error) {
 	if err != nil {
 		return p, err
 	}
-	l.Fit, err = s.measured.Regress(ctx, s.described(ctx, examples, []*witness{nil}, panel.allFeatures))
+	l.Fit, err = s.measured.Regress(ctx, s.described(ctx, examples, []*witness{nil}, panel.allFeatures), s.measured.Fitted)
 	if err != nil || l.Witness == nil {
 		return p, err
 	}
@@ -157,7 +157,7 @@ func (s *Study) preset(ctx context.Context, without []string) (Preset, error) {
 		return p, err
 	}
 	l.FitAlone = l.Fit
-	l.Fit, err = s.measured.Regress(ctx, s.described(ctx, examples, witnesses, panel.allFeatures))
+	l.Fit, err = s.measured.Regress(ctx, s.described(ctx, examples, witnesses, panel.allFeatures), s.measured.Fitted)
 	if err != nil || l.Shortcut == nil {
 		return p, err
 	}

@@ -52,9 +52,9 @@ func Without(examples []Example, classes []string) ([]Example, error) {
 	return examples, nil
 }
 
-// Regress fits some of the study's examples, whose values the caller has turned into features.
-func (s *Study) Regress(ctx context.Context, examples []Example) (*Fit, error) {
-	fit := &Fit{Images: s.Fitted, Resaved: true}
+// Regress fits some of the study's examples, whose values the caller has turned into features. Images names their sources.
+func (s *Study) Regress(ctx context.Context, examples []Example, images []string) (*Fit, error) {
+	fit := &Fit{Images: images, Resaved: true}
 	var p logistic.Problem
 	for _, e := range examples {
 		class := slices.IndexFunc(fit.Classes, func(c Class) bool { return c.Name == e.Class })

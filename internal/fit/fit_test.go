@@ -12,11 +12,11 @@ func TestABriefFitFavoursOnlyChangedHarmlessImages(t *testing.T) {
 		{Class: noisyClass, Values: []float32{2}},
 		{Class: "faint", Attack: true, Values: []float32{3}},
 	}
-	full, err := (&Study{}).Regress(t.Context(), examples)
+	full, err := (&Study{}).Regress(t.Context(), examples, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	brief, err := (&Study{Brief: true}).Regress(t.Context(), examples)
+	brief, err := (&Study{Brief: true}).Regress(t.Context(), examples, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
